@@ -1,0 +1,1 @@
+"""Arrays to estimates. No I/O."""

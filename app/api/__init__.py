@@ -1,0 +1,1 @@
+"""Thin routes, their guards and the dashboard."""

@@ -1,0 +1,1 @@
+"""Commands. They wire the other layers together."""

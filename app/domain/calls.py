@@ -1,0 +1,82 @@
+"""One call to a model: what is asked, and the typed outcomes that can come back."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Literal, TypedDict
+
+from pydantic import JsonValue
+
+
+class Message(TypedDict):
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    model: str
+    messages: Sequence[Message]
+    budget: int
+    temperature: float | None
+    parameters: Mapping[str, JsonValue]
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    prompt_tokens: int
+    completion_tokens: int
+    reasoning_tokens: int = 0
+    """A part of `completion_tokens`."""
+    cached_tokens: int = 0
+    """A part of `prompt_tokens`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    text: str
+    """The visible text alone: inline `<think>` blocks, closed or not, are in `reasoning`."""
+    reasoning: str | None = None
+    finish_reason: str | None = None
+    """As the provider wrote it."""
+    cut: bool = False
+    """The token budget ended it."""
+    refused: bool = False
+    """The model refused, or a filter stopped it."""
+    unknown_stop: bool = False
+    usage: Usage | None = None
+    served_model: str | None = None
+
+
+class Fault(StrEnum):
+    TRANSIENT = "transient"
+    """Try again at the same budget. Uses up one try."""
+    RATE_LIMITED = "rate_limited"
+    """The whole endpoint slows down. Uses no try."""
+    ACCOUNT = "account"
+    """A spent quota, or a bad or missing key. The endpoint pauses. Uses no try."""
+    UNKNOWN_MODEL = "unknown_model"
+    FILTERED = "filtered"
+    """The prompt was refused, so there is no text."""
+    REJECTED = "rejected"
+    """The request is wrong, and sending it again would not help."""
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    fault: Fault
+    message: str
+    """Short, and free of keys: it is logged, stored and shown."""
+    status: int | None = None
+    retry_after: float | None = None
+    usage: Usage | None = None
+    maybe_billed: bool = False
+    """Generation may have begun, as after a timeout or a broken stream."""
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    outcome: Reply | Failure
+    sent: Mapping[str, JsonValue]
+    """The body's fields as really sent, without the messages."""
+    seconds: float

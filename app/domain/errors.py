@@ -1,0 +1,50 @@
+"""One family of errors. Each message names its cause and its remedy, and carries an HTTP status."""
+
+from pydantic import ValidationError
+
+
+class BallotbankError(Exception):
+    status = 400
+
+
+class InvalidInput(BallotbankError):
+    status = 422
+
+
+class NotFound(BallotbankError):
+    status = 404
+
+
+class Conflict(BallotbankError):
+    status = 409
+
+
+class TooLarge(BallotbankError):
+    status = 413
+
+
+class Unavailable(BallotbankError):
+    """Something that Ballotbank depends on, such as Postgres, cannot be used."""
+
+    status = 503
+
+
+class AuditFailed(BallotbankError):
+    """Two computations that must agree do not. This is a bug, so no result is given."""
+
+    status = 500
+
+
+def describe_invalid(error: ValidationError) -> str:
+    """Pydantic's findings on one line, without the input, which may hold a secret."""
+    return "; ".join(
+        describe_field(problem["loc"], problem["type"], problem["msg"]) for problem in error.errors()
+    )
+
+
+def describe_field(location: tuple[int | str, ...], kind: str, message: str) -> str:
+    if kind == "extra_forbidden":
+        message = "unknown field. Remove it or check its spelling"
+    message = message.removeprefix("Value error, ").rstrip(".")
+    field = ".".join(map(str, location))
+    return f"{field}: {message}" if field else message

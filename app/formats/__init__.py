@@ -1,0 +1,1 @@
+"""Users' files to tasks and samples, and back."""

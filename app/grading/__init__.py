@@ -1,0 +1,1 @@
+"""A reply to an identity and a verdict."""

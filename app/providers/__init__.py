@@ -1,0 +1,1 @@
+"""One HTTP call to one typed outcome."""

@@ -1,0 +1,1 @@
+"""Use cases, shared by the routes and the commands."""

@@ -1,0 +1,1 @@
+"""All SQL, transactions, the queue and the embedded server."""

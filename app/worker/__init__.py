@@ -1,0 +1,1 @@
+"""Dispatch, call, bank and grade."""
