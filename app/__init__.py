@@ -1,0 +1,1 @@
+"""Ballotbank: does a verifier help or harm a self-consistency vote?"""

@@ -1,0 +1,14 @@
+"""What every use case is given."""
+
+from dataclasses import dataclass
+
+from app.domain.config import Config
+from app.store.database import Database
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """Compared and hashed by identity, so a cache can be keyed by it."""
+
+    database: Database
+    config: Config
