@@ -150,7 +150,9 @@ class VerifierSpec(Sampling):
 
     model_config = ConfigDict(
         json_schema_extra={
-            "examples": [{"name": "strong", "endpoint": "deepseek", "model": "deepseek-flash", "gate": "pivotal"}]
+            "examples": [
+                {"name": "strong", "endpoint": "deepseek", "model": "deepseek-flash", "gate": "pivotal"}
+            ]
         }
     )
 

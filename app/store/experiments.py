@@ -25,7 +25,9 @@ async def get(connection: Connection, experiment_id: int) -> Experiment:
 async def lock(connection: Connection, experiment_id: int) -> Experiment:
     """Call this before writing any of an experiment's draws or attempts."""
     await execute(
-        connection, "SELECT FROM experiments WHERE id = CAST(:id AS bigint) FOR NO KEY UPDATE", id=experiment_id
+        connection,
+        "SELECT FROM experiments WHERE id = CAST(:id AS bigint) FOR NO KEY UPDATE",
+        id=experiment_id,
     )
     return await get(connection, experiment_id)
 
