@@ -1,0 +1,147 @@
+"""Records of LiveCodeBench and HumanEval, as published, to tasks."""
+
+import ast
+import base64
+import json
+import pickletools
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import JsonValue
+
+from app.domain.errors import InvalidInput
+from app.domain.suites import MAX_TEST_BYTES, Case, Suite, inflate, pack
+from app.domain.tasks import Task
+
+Record = Mapping[str, Any]
+
+_ONE_BLOCK = "End your reply with the whole solution in one fenced Python block (```python)."
+_STDIN = f"Write a Python program that reads standard input and prints its answer. {_ONE_BLOCK}"
+_STARTER = "Complete this starter code, keeping its names.\n\n```python\n{starter}\n```\n\n" + _ONE_BLOCK
+_STUB = "Complete the Python function `{function}` above, keeping its signature. " + _ONE_BLOCK
+
+_NOT_COLUMNS = {
+    *("question_id", "question_content", "starter_code", "metadata"),
+    *("public_test_cases", "private_test_cases"),
+    *("task_id", "prompt", "test"),
+}
+_MAX_COLUMN_LENGTH = 200
+_PICKLE_STRINGS = {"UNICODE", "SHORT_BINUNICODE", "BINUNICODE", "BINUNICODE8"}
+_PICKLE_FRAMING = {"PROTO", "FRAME", "MEMOIZE", "PUT", "BINPUT", "STOP"}
+_MAX_PICKLE_OPERATIONS = 8
+
+
+def is_code_task(record: Record) -> bool:
+    return "public_test_cases" in record or ("entry_point" in record and "test" in record)
+
+
+def code_task(record: Record, key: str) -> Task:
+    read = _livecodebench if "public_test_cases" in record else _humaneval
+    try:
+        return read(record, key)
+    except ValueError as error:
+        raise InvalidInput(
+            f"Task {key!r}: {error}. Give the record as LiveCodeBench or HumanEval publishes it."
+        ) from error
+
+
+def _livecodebench(record: Record, key: str) -> Task:
+    text = _text(record, "question_content")
+    cases = [*_cases(record, "public_test_cases"), *_cases(record, "private_test_cases")]
+    if not cases:
+        raise ValueError("it has no tests")
+    if function := _function_name(record):
+        suite = Suite("functional", function)
+        instructions = _STARTER.format(starter=_text(record, "starter_code").rstrip())
+    else:
+        suite, instructions = Suite("stdin"), _STDIN
+    return Task(key, text, columns=_columns(record), instructions=instructions, tests=pack(suite, cases))
+
+
+def _humaneval(record: Record, key: str) -> Task:
+    function = _text(record, "entry_point")
+    stub, check = _defining(record, "prompt", function), _defining(record, "test", "check")
+    tests = pack(Suite("check", function, stub, check))
+    return Task(
+        key, stub, columns=_columns(record), instructions=_STUB.format(function=function), tests=tests
+    )
+
+
+def _text(record: Record, field: str) -> str:
+    value = record.get(field)
+    if not isinstance(value, str) or not value.strip():
+        raise ValueError(f"`{field}` must hold text")
+    return value
+
+
+def _defining(record: Record, field: str, function: str) -> str:
+    """A field's source, once it is known to define the function. It is parsed, never run."""
+    source = _text(record, field)
+    try:
+        statements = ast.parse(source).body
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        raise ValueError(f"`{field}` is not valid Python") from error
+    if not any(isinstance(node, ast.FunctionDef) and node.name == function for node in statements):
+        raise ValueError(f"`{field}` does not define the function {function!r}")
+    return source
+
+
+def _function_name(record: Record) -> str | None:
+    metadata = _parsed(record.get("metadata") or {}, "metadata")
+    if not isinstance(metadata, dict) or not isinstance(name := metadata.get("func_name"), str | None):
+        raise ValueError("`metadata` must be a JSON object, and its `func_name` text")
+    return name
+
+
+def _cases(record: Record, field: str) -> list[Case]:
+    tests = record.get(field) or []
+    if isinstance(tests, str) and not tests.lstrip().startswith("["):
+        tests = _decoded(tests, field)
+    tests = _parsed(tests, field)
+    try:
+        return [Case(test["input"].encode(), test["output"].encode()) for test in tests]
+    except (TypeError, KeyError, AttributeError, UnicodeError) as error:
+        raise ValueError(f"`{field}` must be a list of tests, each with text `input` and `output`") from error
+
+
+def _parsed(value: Any, field: str) -> Any:
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"`{field}` is not valid JSON") from error
+
+
+def _decoded(encoded: str, field: str) -> str:
+    try:
+        pickled = inflate(base64.b64decode(encoded))
+        text = pickled and _pickled_string(pickled)
+    except ValueError:
+        text = None
+    if not text:
+        raise ValueError(
+            f"`{field}` is neither a JSON list nor base64 of zlib of one pickled string "
+            f"of at most {MAX_TEST_BYTES // 2**20:,} MiB"
+        )
+    return text
+
+
+def _pickled_string(pickled: bytes) -> str | None:
+    """The one string that a pickle holds. Its operations are only read, so no class can be loaded."""
+    strings = []
+    for number, (operation, argument, _) in enumerate(pickletools.genops(pickled)):
+        if number == _MAX_PICKLE_OPERATIONS or operation.name not in _PICKLE_STRINGS | _PICKLE_FRAMING:
+            return None
+        if operation.name in _PICKLE_STRINGS:
+            strings.append(argument)
+    return strings[0] if len(strings) == 1 else None
+
+
+def _columns(record: Record) -> dict[str, JsonValue]:
+    return {
+        name: value
+        for name, value in record.items()
+        if name not in _NOT_COLUMNS
+        and "solution" not in name
+        and isinstance(value, str | int | float | None)
+        and len(str(value)) <= _MAX_COLUMN_LENGTH
+    }
