@@ -1,0 +1,113 @@
+"""From the operator's settings to a database that is ready for use."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import asyncpg
+from sqlalchemy.exc import DBAPIError
+
+from app.domain.errors import Unavailable
+from app.store.database import DATABASE_ERRORS, Database
+from app.store.migrate import bring_up_to_date
+
+_RECOVERY_SECONDS = 30
+
+# It quotes no part of the URL, since in a malformed one any part may be the password.
+_MALFORMED = (
+    "BALLOTBANK_DATABASE_URL is malformed. Write it as postgresql://USER:PASSWORD@HOST:PORT/DATABASE, "
+    "and percent-encode any @ / ? # [ ] or % in the password."
+)
+
+
+@asynccontextmanager
+async def open_database(
+    database_url: str | None, home: Path, *, connections: int = 8
+) -> AsyncIterator[Database]:
+    """The migrated database at this URL or, without one, the embedded one in `home`."""
+    async with reach_database(database_url, home, connections=connections) as database:
+        try:
+            await bring_up_to_date(database)
+        except DATABASE_ERRORS as error:
+            raise Unavailable(
+                f"Cannot set up the tables at {_address(database.url)}: {_cause(error)}. Nothing was changed. "
+                "Give Ballotbank a database of its own, owned by the user that it connects as."
+            ) from error
+        yield database
+
+
+@asynccontextmanager
+async def reach_database(
+    database_url: str | None, home: Path, *, connections: int = 8
+) -> AsyncIterator[Database]:
+    """The same database as it stands, unmigrated, for backing up and restoring."""
+    # Starting and stopping block the loop on purpose: cancelled halfway, they would strand a server.
+    with _server(database_url, home) as url:
+        database = Database(url, connections=connections)
+        try:
+            await _connect(database)
+            yield database
+        finally:
+            await database.close()
+
+
+@contextmanager
+def _server(database_url: str | None, home: Path) -> Iterator[str]:
+    if database_url:
+        _check(database_url)
+        yield database_url
+    else:
+        from app.store.embedded import embedded_postgres  # needs fcntl, which Windows lacks
+
+        with embedded_postgres(home) as url:
+            yield url
+
+
+def _check(url: str) -> None:
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        raise Unavailable(_MALFORMED) from None
+    stray_at_sign = url.count("@") > min(parts.netloc.count("@"), 1)
+    if parts.scheme not in ("postgresql", "postgres") or stray_at_sign:
+        raise Unavailable(_MALFORMED)
+
+
+async def _connect(database: Database) -> None:
+    """Waits for a server that says it is starting or recovering, and for no other."""
+    clock = asyncio.get_running_loop().time
+    deadline = clock() + _RECOVERY_SECONDS
+    while True:
+        try:
+            async with database.engine.connect():
+                return
+        except (ValueError, OverflowError, IndexError):
+            raise Unavailable(_MALFORMED) from None
+        except DATABASE_ERRORS as error:
+            cause = _original(error)
+            if isinstance(cause, ValueError):
+                raise Unavailable(_MALFORMED) from None
+            if not isinstance(cause, asyncpg.CannotConnectNowError) or clock() > deadline:
+                raise Unavailable(
+                    f"Cannot connect to Postgres at {_address(database.url)}: {_cause(error)}. Check that it is "
+                    "running and that BALLOTBANK_DATABASE_URL is right."
+                ) from None
+        await asyncio.sleep(0.2)
+
+
+def _address(url: str) -> str:
+    parts = urlsplit(url)
+    return (parts.netloc.rpartition("@")[2] or "localhost") + parts.path
+
+
+def _original(error: BaseException) -> BaseException:
+    """What asyncpg raised, from under SQLAlchemy's two wrappers."""
+    if isinstance(error, DBAPIError) and error.orig:
+        return error.orig.__cause__ or error.orig
+    return error
+
+
+def _cause(error: BaseException) -> str:
+    return str(_original(error)).partition("\n")[0].rstrip(".") or "it did not answer in time"
