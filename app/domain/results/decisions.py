@@ -1,0 +1,115 @@
+"""Results that lead to a choice: which rule, which pair of models, how much more data, what weight."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from app.domain.results.base import Estimate, Finding, Gain, Output, Reason, TaskInterval, VotedResult
+
+Rule = Literal[
+    "one_sample", "plurality", "verifier_alone", "substitute", "substitute_if_close", "defer_if_close"
+]
+CostBasis = Literal["cost_usd", "tokens", "calls"]
+
+
+class Spending(Output):
+    calls: float | None = Field(description="Calls, redraws and retries included.")
+    tokens: float | None = Field(description="Prompt and completion tokens; null if unknown.")
+    cost_usd: float | None = Field(description="US dollars; null if a price is unknown.")
+
+
+class Policy(Spending):
+    """A rule that needs no reference, with what it spends on the average row."""
+
+    rule: Rule = Field(description="Which rule; a vote is close when its lead is at most 2.")
+    label: str = Field(description="The rule in words.")
+    samples: int = Field(description="Panel ballots that it draws.")
+    verifier: str | None = Field(description="The verifier that it uses, if any.")
+    accuracy: float | None = Field(description="The share of rows that it gets right.")
+    ci_task: TaskInterval = None
+    versus_panel: float | None = Field(description="Its accuracy minus that of the whole panel's plurality.")
+    versus_panel_ci: TaskInterval = None
+    undominated: bool | None = Field(
+        description="No other rule is as accurate and as cheap, and better at one; null if not observed."
+    )
+    reason: Reason = None
+
+
+class Policies(VotedResult):
+    rows: int = Field(description="Rows that count for every verifier listed; all rules are scored on these.")
+    tasks: int = Field(description="Tasks that those rows come from.")
+    rows_close: int = Field(description="Rows with a lead of at most 2.")
+    cost_basis: CostBasis = Field(description="The best measure of cost that is known for every arm.")
+    policies: list[Policy] = Field(description="One line for each rule.")
+    reason: Reason = None
+
+
+class MatrixCell(Output):
+    engine: str = Field(description="The model whose samples make the panels.")
+    verifier: str = Field(description="The model that gives the verdict; never a sample that is in a panel.")
+    rows: int = Field(description="Complete rows dealt for this pair.")
+    panel_per_call: float | None = Field(description="The engine's accuracy per call on these rows.")
+    verifier_accuracy: float | None = Field(description="The verifier's accuracy on these rows.")
+    pivotal: Gain = Field(description="The gain on the pivotal ones.")
+    finding: Finding = Field(description="Helps or harms only if the unadjusted task interval excludes zero.")
+
+
+class Matrix(VotedResult):
+    engines: list[str] = Field(description="Models with at least k samples of some task: the matrix's rows.")
+    verifiers: list[str] = Field(description="All models: its columns.")
+    cells: list[MatrixCell] = Field(description="Every ordered pair, engine by engine.")
+    note: str = Field(description="How far the intervals can be trusted.")
+
+
+class Enlargement(Spending):
+    """A design that reaches the wanted width, with what its added rows would spend in all arms."""
+
+    tasks: int = Field(description="Tasks in all.")
+    replications: int = Field(description="Replications in all.")
+    more_tasks: int = Field(description="Tasks to add, like those of the pilot.")
+    more_replications: int = Field(description="Replications to add.")
+    predicted_width: float = Field(description="The width expected of its task interval.")
+
+
+class VerifierPlan(Output):
+    name: str = Field(description="The verifier's arm.")
+    pilot: Gain = Field(description="The gain so far.")
+    width: float | None = Field(description="The width of its task interval.")
+    by_tasks: Enlargement | None = Field(None, description="Reach the width with more tasks.")
+    tasks_ci: tuple[int, int] | None = Field(None, description="95% interval for the tasks needed in all.")
+    by_replications: Enlargement | None = Field(None, description="Reach it with more replications.")
+    narrowest_by_replications: float | None = Field(
+        None, description="The width that these tasks would keep however often they were replicated."
+    )
+    reason: Reason = None
+
+
+class Plan(VotedResult):
+    width: float = Field(description="The wanted width of the task interval, from its low end to its high.")
+    verifiers: list[VerifierPlan] = Field(description="One plan for each verifier.")
+
+
+class ScoredState(Output):
+    correct_votes: int = Field(description="S, the number of correct panel ballots.")
+    panel_per_call: float = Field(description="S/k, the accuracy of a sample picked at random.")
+    top_scored: Estimate = Field(description="The accuracy of the sample with the highest score.")
+
+
+class WeightedVote(Output):
+    w: float = Field(description="Each ballot weighs 1 + w·z, where z is its standardised score.")
+    accuracy: Estimate = Field(description="The share of rows that this vote gets right.")
+
+
+class Scores(VotedResult):
+    rows: int = Field(description="Complete panels whose every sample has a score.")
+    tasks: int = Field(description="Tasks that those rows come from.")
+    top_scored: Estimate = Field(description="The accuracy of each panel's highest-scored sample.")
+    states: list[ScoredState] = Field(description="The same in each of the two pivotal states.")
+    weights: list[WeightedVote] = Field(description="Weighted votes, from negative w to positive.")
+    best_w: float | None = Field(description="The best w on all tasks; its own accuracy is optimistic.")
+    held_out: Estimate = Field(description="Accuracy when each task uses the best w of all other tasks.")
+    held_out_gain: Estimate = Field(description="That accuracy minus the unweighted vote's.")
+    rows_changed: int = Field(
+        description="Rows that the held-out vote decides otherwise than the unweighted."
+    )
+    reason: Reason = None

@@ -1,0 +1,80 @@
+"""Results that gather others: the checklist, the table of several experiments and the whole report."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from app.domain.results.base import Finding, Gain, Output, Overall, Result
+from app.domain.results.decisions import Matrix, Plan, Policies, Scores
+from app.domain.results.pivotal import Accounting, Accuracy, Pivotal
+from app.domain.results.robustness import (
+    Breakdown,
+    Comparisons,
+    Degradation,
+    MissingVerdicts,
+    PanelSizes,
+    Sensitivity,
+)
+from app.domain.spec import Ties, Voting
+
+
+class ReportingRule(Output):
+    rule: Literal["state_accuracy", "dependence", "reversal"] = Field(description="Which of the three.")
+    title: str = Field(description="The rule in words.")
+    met: bool = Field(description="Whether this experiment meets it.")
+    detail: str = Field(description="The evidence, or what is lacking.")
+
+
+class Checklist(Result):
+    rules: list[ReportingRule] = Field(description="The paper's three reporting rules.")
+    reversed_by: list[int] = Field(
+        description="Experiments on the same tasks with the models' roles swapped."
+    )
+    warnings: list[str] = Field(description="What could make the experiment's figures misleading.")
+
+
+class SummaryLine(Result):
+    experiment_id: int = Field(description="The experiment's id.")
+    experiment: str = Field(description="The experiment's name.")
+    engine: str | None = Field(description="The panel's model, if known.")
+    verifier: str = Field(description="The verifier's arm.")
+    model: str | None = Field(description="The verifier's model, if known.")
+    k: int = Field(description="Ballots in each panel.")
+    rows_planned: int = Field(description="Tasks times replications.")
+    rows: int = Field(description="Rows analysed.")
+    accuracy: Accuracy = Field(description="Accuracies on those rows.")
+    phi: float | None = Field(description="Correlation of the verifier's errors with single ballots' errors.")
+    pivotal: Gain = Field(description="The gain where one ballot can change the decision.")
+    overall: Overall = Field(description="The gain over all rows.")
+    finding: Finding = Field(description="Helps or harms only if the task interval excludes zero.")
+
+
+class Summary(Output):
+    voting: Voting = Field(description="Majority over correctness, or plurality over answer identities.")
+    ties: Ties = Field(description="Under plurality, a tie is incorrect or its leaders split the credit.")
+    lines: list[SummaryLine] = Field(description="One for each verifier of each experiment.")
+    left_out: dict[str, str] = Field(description="Experiments that have no line, by name, with the reason.")
+
+
+class Report(Result):
+    """Every analysis of one experiment, from one snapshot. Those that do not apply are null."""
+
+    experiment_id: int = Field(description="The experiment's id.")
+    experiment: str = Field(description="The experiment's name.")
+    voting: Voting = Field(description="The scheme of the analyses after `plurality`, but for the policies.")
+    ties: Ties = Field(description="The tie rule wherever plurality is used.")
+    accounting: Accounting = Field(description="Rows planned, complete and excluded.")
+    checklist: Checklist = Field(description="The reporting rules, and warnings.")
+    majority: Pivotal = Field(description="The headline under majority, with all intervals.")
+    plurality: Pivotal | None = Field(description="The headline under plurality, with all intervals.")
+    panel_sizes: PanelSizes | None = Field(description="The gain in smaller panels.")
+    degradation: Degradation | None = Field(description="The gain of a weakened verifier.")
+    sensitivity: Sensitivity | None = Field(description="The gain without escalated or unreadable replies.")
+    missing_verdicts: MissingVerdicts | None = Field(description="What the excluded rows could change.")
+    comparisons: Comparisons | None = Field(description="Verifiers against each other.")
+    breakdowns: list[Breakdown] = Field(description="By each task column that has from 2 to 12 values.")
+    policies: Policies | None = Field(description="Accuracy against cost for rules that need no reference.")
+    matrix: Matrix | None = Field(description="Every model as the verifier of every other.")
+    plan: Plan | None = Field(description="What a task interval 10 points wide would take.")
+    scores: Scores | None = Field(description="Reward-model scores as vote weights.")
+    not_applicable: dict[str, str] = Field(description="Why each null analysis is null, by its field's name.")
