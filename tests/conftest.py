@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 pytest_plugins = [
+    "tests.support.model",
     "tests.support.postgres",
 ]
 

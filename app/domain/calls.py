@@ -30,6 +30,8 @@ class Usage:
     """A part of `completion_tokens`."""
     cached_tokens: int = 0
     """A part of `prompt_tokens`."""
+    cache_write_tokens: int = 0
+    """Another part of `prompt_tokens`, which some providers charge more for."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +62,8 @@ class Fault(StrEnum):
     """The prompt was refused, so there is no text."""
     REJECTED = "rejected"
     """The request is wrong, and sending it again would not help."""
+    INTERRUPTED = "interrupted"
+    """Its worker stopped before the reply came. Uses no try."""
 
 
 @dataclass(frozen=True, slots=True)

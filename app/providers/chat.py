@@ -1,0 +1,109 @@
+"""The Chat Completions API, which OpenAI defined and nearly everyone serves."""
+
+from typing import Any
+
+from app.domain.calls import Failure, Reply, Request, Usage
+from app.domain.presets import Preset
+from app.providers.bodies import Json, Pieces, as_count, as_object, as_text, checked_usage
+from app.providers.replies import broken, conclude
+
+
+def headers(preset: Preset) -> dict[str, str]:
+    return {}
+
+
+def stream_fields(preset: Preset) -> Json:
+    return {"stream": True} | ({"stream_options": {"include_usage": True}} if preset.stream_usage else {})
+
+
+def prompt_fields(request: Request) -> Json:
+    return {"messages": list(request.messages)}
+
+
+def outcome(body: Json, preset: Preset) -> Reply | Failure:
+    choice = _choice(body)
+    message, stop = as_object(choice.get("message")), as_text(choice.get("finish_reason"))
+    content = _content(message)
+    if content is None or not (message or stop):
+        return broken("The reply holds no message.", usage(body))
+    refusal = as_text(message.get("refusal"))
+    # OpenRouter spreads one model over hosts that may run it differently.
+    model, host = as_text(body.get("model")), as_text(body.get("provider"))
+    return conclude(
+        content or refusal,
+        reasoning=_reasoning(message, preset),
+        stop=stop,
+        usage=usage(body),
+        served_model=f"{model} via {host}" if host else model,
+        refused=bool(refusal),
+    )
+
+
+def usage(body: Json) -> Usage | None:
+    counts = as_object(body.get("usage"))
+    prompt, completion = as_count(counts.get("prompt_tokens")), as_count(counts.get("completion_tokens"))
+    of_prompt = as_object(counts.get("prompt_tokens_details"))
+    reasoning = as_object(counts.get("completion_tokens_details")).get("reasoning_tokens")
+    # Gemini bills thinking as output, but counts it only in the total.
+    total = as_count(counts.get("total_tokens")) or 0
+    if prompt is not None and completion is not None and total > prompt + completion:
+        completion, reasoning = total - prompt, reasoning or total - prompt - completion
+    return checked_usage(
+        prompt,
+        completion,
+        reasoning=reasoning,
+        cached=of_prompt.get("cached_tokens") or counts.get("prompt_cache_hit_tokens"),
+        cache_write=of_prompt.get("cache_write_tokens"),
+    )
+
+
+def _choice(body: Json) -> Json:
+    choices = body.get("choices")
+    return as_object(choices[0]) if isinstance(choices, list) and choices else {}
+
+
+def _content(message: Json) -> str | None:
+    """None if it has a shape that we cannot read, which must not pass for an empty reply."""
+    content: Any = message.get("content")
+    if isinstance(content, list):
+        return "".join(as_text(part.get("text")) for part in map(as_object, content))
+    return as_text(content) if content is None or isinstance(content, str) else None
+
+
+def _reasoning(message: Json, preset: Preset) -> str:
+    for name in preset.reasoning_fields:
+        if text := as_text(message.get(name)):
+            return text
+    return ""
+
+
+class _Stream:
+    def __init__(self, preset: Preset) -> None:
+        self.stopped = False
+        self._preset = preset
+        self._head: Json = {}
+        self._stop = ""
+        self._content, self._refusal, self._reasoning = Pieces(), Pieces(), Pieces()
+
+    def add(self, event: Json) -> None:
+        choice = _choice(event)
+        delta = as_object(choice.get("delta"))
+        self._content.add(_content(delta) or "")
+        self._refusal.add(as_text(delta.get("refusal")))
+        self._reasoning.add(_reasoning(delta, self._preset))
+        if stop := as_text(choice.get("finish_reason")):
+            self._stop, self.stopped = stop, True
+        for name in ("model", "provider"):
+            self._head[name] = event.get(name) or self._head.get(name)
+        # A count from before the stop is a running one. Moonshot puts the final one in the choice.
+        if self.stopped and (counts := event.get("usage") or choice.get("usage")):
+            self._head["usage"] = counts
+
+    def body(self) -> Json:
+        message = dict.fromkeys(self._preset.reasoning_fields, str(self._reasoning))
+        message |= {"content": str(self._content), "refusal": str(self._refusal)}
+        return self._head | {"choices": [{"message": message, "finish_reason": self._stop}]}
+
+
+def stream(preset: Preset) -> _Stream:
+    return _Stream(preset)

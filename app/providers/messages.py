@@ -1,0 +1,84 @@
+"""Anthropic's Messages API."""
+
+from app.domain.calls import Failure, Reply, Request, Usage
+from app.domain.presets import Preset
+from app.providers.bodies import Json, Pieces, as_count, as_object, as_text, checked_usage
+from app.providers.replies import broken, conclude
+
+
+def headers(preset: Preset) -> dict[str, str]:
+    return {"anthropic-version": preset.api_version} if preset.api_version else {}
+
+
+def stream_fields(preset: Preset) -> Json:
+    return {"stream": True}
+
+
+def prompt_fields(request: Request) -> Json:
+    system = "\n\n".join(message["content"] for message in request.messages if message["role"] == "system")
+    turns = [message for message in request.messages if message["role"] != "system"]
+    return {"system": system, "messages": turns} if system else {"messages": turns}
+
+
+def outcome(body: Json, preset: Preset) -> Reply | Failure:
+    if not isinstance(body.get("content"), list):
+        return broken("The reply holds no message.", usage(body))
+    blocks = [as_object(block) for block in body["content"]]
+
+    def joined(kind: str) -> str:
+        return "".join(as_text(block.get(kind)) for block in blocks if block.get("type") == kind)
+
+    return conclude(
+        joined("text"),
+        reasoning=joined("thinking"),
+        stop=as_text(body.get("stop_reason")),
+        usage=usage(body),
+        served_model=as_text(body.get("model")),
+    )
+
+
+def usage(body: Json) -> Usage | None:
+    counts = as_object(body.get("usage"))
+    fresh = as_count(counts.get("input_tokens"))
+    cached = as_count(counts.get("cache_read_input_tokens")) or 0
+    written = as_count(counts.get("cache_creation_input_tokens")) or 0
+    return checked_usage(
+        None if fresh is None else fresh + cached + written,
+        as_count(counts.get("output_tokens")),
+        reasoning=as_object(counts.get("output_tokens_details")).get("thinking_tokens"),
+        cached=cached,
+        cache_write=written,
+    )
+
+
+class _Stream:
+    def __init__(self) -> None:
+        self.stopped = False
+        self._head: Json = {}
+        self._usage: Json = {}
+        self._blocks = {"thinking": Pieces(), "text": Pieces()}
+
+    def add(self, event: Json) -> None:
+        part = as_object(event.get("delta") or event.get("content_block"))
+        match event.get("type"):
+            case "message_start":
+                message = as_object(event.get("message"))
+                self._head["model"] = message.get("model")
+                # Its count of output is only of the first token.
+                self._usage = as_object(message.get("usage")) | {"output_tokens": None}
+            case "content_block_start" | "content_block_delta":
+                for kind, pieces in self._blocks.items():
+                    pieces.add(as_text(part.get(kind)))
+            case "message_delta":
+                counts = as_object(event.get("usage"))
+                self._usage |= {name: count for name, count in counts.items() if count is not None}
+                if stop := as_text(part.get("stop_reason")):
+                    self._head["stop_reason"], self.stopped = stop, True
+
+    def body(self) -> Json:
+        content = [{"type": kind, kind: str(pieces)} for kind, pieces in self._blocks.items()]
+        return self._head | {"content": content, "usage": self._usage}
+
+
+def stream(preset: Preset) -> _Stream:
+    return _Stream()

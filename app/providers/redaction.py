@@ -1,0 +1,57 @@
+"""What an endpoint says is logged, stored and shown, so the key must be taken out of it first."""
+
+import re
+from dataclasses import replace
+
+from app.domain.calls import Failure, Reply
+from app.domain.text import storable
+
+HIDDEN = "[key]"
+MAX_MESSAGE_CHARACTERS = 400
+MAX_LABEL_CHARACTERS = 200
+
+# Local servers take dummy keys such as "EMPTY" or "123", which may well occur in an honest answer.
+_SHORTEST_SECRET = 12
+_TELLING_PART = 8
+_WORD = re.compile(rf"[\w%+/=*\\-]{{{_TELLING_PART},}}")
+
+
+def safe_failure(failure: Failure, key: str) -> Failure:
+    """With a message of one short, printable line."""
+    message = failure.message
+    if key:
+        # Errors also repeat a key cut short, escaped or partly masked.
+        message = _WORD.sub(lambda word: HIDDEN if _tells_of(key, word[0]) else word[0], message)
+        message = message.replace(key, HIDDEN)
+    message = " ".join("".join(c if c.isprintable() else " " for c in message).split())
+    if len(message) > MAX_MESSAGE_CHARACTERS:
+        message = message[: MAX_MESSAGE_CHARACTERS - 1] + "…"
+    return replace(failure, message=message)
+
+
+def _tells_of(key: str, word: str) -> bool:
+    parts = (key[start : start + _TELLING_PART] for start in range(len(key) - _TELLING_PART + 1))
+    return "***" in word or any(part in word for part in parts)
+
+
+def safe_reply(reply: Reply, key: str) -> Reply:
+    """With labels that Postgres can hold. The text keeps any NUL, since banking stores its original."""
+    secret = key if len(key) >= _SHORTEST_SECRET else None
+    labels = f"{reply.finish_reason}{reply.served_model}"
+    leaks = secret and (secret in reply.text or secret in (reply.reasoning or "") or secret in labels)
+    if not leaks and labels.isprintable() and len(labels) <= MAX_LABEL_CHARACTERS:
+        return reply
+
+    def hide(text: str) -> str:
+        return text.replace(secret, HIDDEN) if secret else text
+
+    def label(text: str | None) -> str | None:
+        return text and storable(hide(text))[:MAX_LABEL_CHARACTERS]
+
+    return replace(
+        reply,
+        text=hide(reply.text),
+        reasoning=reply.reasoning and hide(reply.reasoning),
+        finish_reason=label(reply.finish_reason),
+        served_model=label(reply.served_model),
+    )
