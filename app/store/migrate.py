@@ -35,10 +35,14 @@ async def bring_up_to_date(database: Database) -> None:
         if await is_migrated(connection):
             return
     async with database.transaction() as connection:
-        await execute(connection, "SELECT pg_advisory_xact_lock(0, 0)")
-        await _require_supported_server(connection)
-        require_known(await current_revision(connection))
-        await connection.run_sync(_upgrade)
+        await upgrade(connection)
+
+
+async def upgrade(connection: Connection, revision: str = "head") -> None:
+    await execute(connection, "SELECT pg_advisory_xact_lock(0, 0)")
+    await _require_supported_server(connection)
+    require_known(await current_revision(connection))
+    await connection.run_sync(_run_alembic, revision)
 
 
 async def is_migrated(connection: Connection) -> bool:
@@ -62,10 +66,11 @@ def require_known(revision: str | None) -> None:
 
 async def _require_supported_server(connection: Connection) -> None:
     found = await execute(
-        connection, "SELECT current_setting('server_version_num')::int, current_setting('server_encoding')"
+        connection,
+        "SELECT current_setting('server_version_num')::int AS version, getdatabaseencoding()::text AS encoding",
     )
-    version, encoding = found.one()
-    require_supported(version // 10_000, encoding)
+    server = found.mappings().one()
+    require_supported(server["version"] // 10_000, server["encoding"])
 
 
 def require_supported(major_version: int, encoding: str) -> None:
@@ -81,10 +86,10 @@ def require_supported(major_version: int, encoding: str) -> None:
         )
 
 
-def _upgrade(connection: sqlalchemy.Connection) -> None:
+def _run_alembic(connection: sqlalchemy.Connection, revision: str) -> None:
     from alembic import command
     from alembic.config import Config
 
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-    command.upgrade(config, "head")
+    command.upgrade(config, revision)

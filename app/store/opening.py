@@ -32,8 +32,8 @@ async def open_database(
             await bring_up_to_date(database)
         except DATABASE_ERRORS as error:
             raise Unavailable(
-                f"Cannot set up the tables at {_address(database.url)}: {_cause(error)}. Nothing was changed. "
-                "Give Ballotbank a database of its own, owned by the user that it connects as."
+                f"Cannot set up the tables at {_address(database.url)}: {_cause(error)}. Nothing was "
+                "changed. Give Ballotbank a database of its own, owned by the user that it connects as."
             ) from error
         yield database
 
@@ -91,8 +91,8 @@ async def _connect(database: Database) -> None:
                 raise Unavailable(_MALFORMED) from None
             if not isinstance(cause, asyncpg.CannotConnectNowError) or clock() > deadline:
                 raise Unavailable(
-                    f"Cannot connect to Postgres at {_address(database.url)}: {_cause(error)}. Check that it is "
-                    "running and that BALLOTBANK_DATABASE_URL is right."
+                    f"Cannot connect to Postgres at {_address(database.url)}: {_cause(error)}. "
+                    "Check that it is running and that BALLOTBANK_DATABASE_URL is right."
                 ) from None
         await asyncio.sleep(0.2)
 

@@ -1,0 +1,73 @@
+import socket
+import traceback
+from urllib.parse import urlsplit
+
+import pytest
+
+from app.domain.errors import Unavailable
+from app.store.embedded import server_in
+from app.store.migrate import is_migrated
+from app.store.opening import open_database
+
+
+@pytest.fixture
+def closed_port():
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield held.getsockname()[1]
+
+
+async def refusal(url, home):
+    with pytest.raises(Unavailable) as caught:
+        async with open_database(url, home):
+            pass
+    assert "\n" not in str(caught.value)
+    assert "hunter2" not in "".join(traceback.format_exception(caught.value))
+    return str(caught.value)
+
+
+async def test_without_a_url_the_embedded_database_is_opened_migrated(tmp_path):
+    async with open_database(None, tmp_path) as database, database.snapshot() as connection:
+        assert await is_migrated(connection)
+    assert not server_in(tmp_path).running()
+
+
+async def test_with_a_url_the_home_folder_is_left_alone(external_url, tmp_path):
+    async with open_database(external_url, tmp_path) as database, database.snapshot() as connection:
+        assert await is_migrated(connection)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "hunter2",
+        "mysql://me:hunter2@{server}/db",
+        "postgresql://me:hunter2@127.0.0.1:port/db",
+        "postgresql://me:hunter2@127.0.0.1:99999/db",
+        "postgresql://me:hunter2/x@{server}/db",
+        "postgresql://me:x@hunter2@{server}/db",
+        "postgresql://me:[hunter2@{server}/db",
+        "postgresql://me:hunter2@{server}/db?sslmode=sometimes",
+    ],
+)
+async def test_a_malformed_url_is_refused_without_being_quoted(url, closed_port, tmp_path):
+    assert "is malformed" in await refusal(url.format(server=f"127.0.0.1:{closed_port}"), tmp_path)
+
+
+async def test_a_server_that_is_down_is_named(closed_port, tmp_path):
+    message = await refusal(f"postgresql://me:hunter2@127.0.0.1:{closed_port}/db", tmp_path)
+    assert message.startswith(f"Cannot connect to Postgres at 127.0.0.1:{closed_port}/db")
+
+
+async def test_a_wrong_password_and_a_missing_database_are_told_apart(postgres, tmp_path):
+    url = postgres.url_of("absent")
+    assert "authentication failed" in await refusal(url.replace(urlsplit(url).password, "hunter2"), tmp_path)
+    assert '"absent" does not exist' in await refusal(url, tmp_path)
+
+
+async def test_another_programs_tables_are_left_as_they_are(postgres, tmp_path):
+    with postgres.new_database() as url:
+        postgres.sql("CREATE TABLE attempts (mine int)", url)
+        assert '"attempts" already exists' in await refusal(url, tmp_path)
+        assert postgres.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'", url) == "attempts"
