@@ -67,7 +67,7 @@ def require_known(revision: str | None) -> None:
 async def _require_supported_server(connection: Connection) -> None:
     found = await execute(
         connection,
-        "SELECT current_setting('server_version_num')::int AS version, getdatabaseencoding()::text AS encoding",
+        "SELECT current_setting('server_version_num')::int AS version, getdatabaseencoding() AS encoding",
     )
     server = found.mappings().one()
     require_supported(server["version"] // 10_000, server["encoding"])

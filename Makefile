@@ -1,0 +1,36 @@
+# Needs only Python 3.11 or newer. uv builds .venv from uv.lock, and is put in .tools if it is absent.
+PYTHON ?= python3
+UV := $(shell command -v uv >/dev/null 2>&1 && echo uv || echo .tools/bin/uv)
+BOOTSTRAP := $(filter .tools/%,$(UV))
+BIN := .venv/bin
+
+.PHONY: help demo test lint install install-dev
+
+help:
+	@echo "make demo     run a whole experiment on simulated models, with no keys"
+	@echo "make test     run the tests; they start their own Postgres (ARGS='-k name' picks some)"
+	@echo "make lint     check style, types and layers"
+	@echo "make install  only build .venv, which holds the ballotbank command"
+
+demo: install
+	$(BIN)/ballotbank demo
+
+test: install-dev
+	$(BIN)/pytest -n 2 $(ARGS)
+
+lint: install-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install: $(BOOTSTRAP)
+	@$(UV) sync --frozen --inexact --no-dev
+
+install-dev: $(BOOTSTRAP)
+	@$(UV) sync --frozen --inexact
+
+# Debian's Python may come with pip or with venv, and not the other.
+.tools/bin/uv:
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check --target .tools uv \
+		|| { $(PYTHON) -m venv .tools && .tools/bin/python -m pip install --quiet uv; }
