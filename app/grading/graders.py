@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from importlib import import_module
 
 from app.domain.errors import InvalidInput
 from app.domain.grades import Grade
 from app.domain.tasks import Task
-from app.grading import numeric, symbolic
+from app.grading import code, numeric, symbolic
 from app.grading.extraction import extract_answer
 from app.grading.programs import extract_program
 
@@ -19,6 +18,7 @@ class GraderRules:
     has_identities: bool
     extract: Callable[[str], str | None]
     """From visible text to the final answer or the program, fit for Postgres. None if unreadable."""
+    unreadable_detail: str | None = None
     check_task: Callable[[Task], None]
     require_available: Callable[[], object] = lambda: None
     grade_now: Callable[[str, str], Grade] | None = None
@@ -45,10 +45,11 @@ GRADERS: Mapping[str, GraderRules] = {
         check_task=symbolic.check_task,
     ),
     "code": GraderRules(
-        version="1",
+        version=code.VERSION,
         has_identities=False,
         extract=extract_program,
+        unreadable_detail="no code",
         check_task=_check_code_task,
-        require_available=lambda: import_module("app.grading.code").require_sandbox(),
+        require_available=code.require_sandbox,
     ),
 }

@@ -60,18 +60,22 @@ async def unread_replies(
     return dict(rows.tuples().all())
 
 
-async def write_extracted(connection: Connection, extracted: Mapping[int, str | None]) -> None:
+async def write_extracted(
+    connection: Connection, extracted: Mapping[int, str | None], unreadable_detail: str | None
+) -> None:
     """By draw id. A reply that holds no answer needs no more grading."""
     await execute(
         connection,
         """
         UPDATE draws d
         SET extracted = new.extracted, unreadable = new.extracted IS NULL,
-            correct = CASE WHEN new.extracted IS NULL THEN false END
+            correct = CASE WHEN new.extracted IS NULL THEN false END,
+            detail = CASE WHEN new.extracted IS NULL THEN CAST(:detail AS text) END
         FROM unnest(CAST(:ids AS bigint[]), CAST(:extracted AS text[])) AS new (id, extracted)
         WHERE d.id = new.id AND d.correct IS NULL AND d.extracted IS NULL
         """,
         ids=list(extracted),
+        detail=unreadable_detail,
         extracted=[answer and storable(answer) for answer in extracted.values()],
     )
 

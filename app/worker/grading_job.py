@@ -8,6 +8,7 @@ from hashlib import sha256
 from app.domain.experiments import Experiment
 from app.domain.grades import Grade, GraderFault
 from app.domain.tasks import Task
+from app.grading import code
 from app.grading.graders import GRADERS
 from app.grading.numeric import grade_number
 from app.grading.symbolic import SymbolicGrader
@@ -59,7 +60,7 @@ class JobRunner:
 
     async def _read_replies(self, experiment: Experiment, task_ids: Collection[int]) -> bool:
         """Extract again what a regrade left unread. False if another regrade has come in between."""
-        extract = GRADERS[experiment.grader].extract
+        rules = GRADERS[experiment.grader]
         while True:
             async with self._transaction() as connection:
                 replies = await grades.unread_replies(
@@ -68,11 +69,11 @@ class JobRunner:
             if not replies:
                 return True
             async with self._slots:
-                extracted = await asyncio.to_thread(_extract_all, extract, replies)
+                extracted = await asyncio.to_thread(_extract_all, rules.extract, replies)
             async with self._transaction() as connection:
                 if (await experiments.lock(connection, experiment.id)).grading != experiment.grading:
                     return False
-                await grades.write_extracted(connection, extracted)
+                await grades.write_extracted(connection, extracted, rules.unreadable_detail)
 
     async def _numbers(self, experiment: Experiment, task_ids: Collection[int]) -> Outcomes:
         async with self._transaction() as connection:
@@ -128,8 +129,6 @@ class JobRunner:
         self, experiment: Experiment, task_id: int, task: Task, program: str
     ) -> Grade | GraderFault:
         async with self._slots:
-            from app.grading import code
-
             outcome = await code.grade_program(task, program, experiment.code_limits)
         if isinstance(outcome, GraderFault):
             return outcome
@@ -164,8 +163,6 @@ def _extract_all(extract: Callable[[str], str | None], replies: Mapping[int, str
 
 
 def _digest(experiment: Experiment, program: str) -> bytes:
-    from app.grading import code
-
     return sha256(
         "\n".join([code.VERSION, experiment.code_limits.model_dump_json(), program]).encode()
     ).digest()

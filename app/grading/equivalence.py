@@ -1,0 +1,129 @@
+"""Whether an answer says the same as a reference. Only the symbolic pool's processes import this."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from app.grading import expressions
+from app.grading.notation import MAX_ANSWER, text_identity, tidy
+from app.grading.numeric import grade_number
+from app.grading.rationals import is_unit, read_quantity
+from app.grading.shapes import LIST, NAMED, TUPLE, UNION, Group, Shape, read_shape
+
+_NAME = re.compile(r"(?:[a-zA-Z ]|\\[a-zA-Z]+)+(?:_\w|_\{[^{}]*\})?'*(?:\^\{-1\})?(?:\{\w+\}|\([^()]*\))?")
+_CHOICE = re.compile(
+    r"(?i:option |choice )?(?:\( ?([A-Ja-j]) ?\)|([A-J])(?:[.):]|$))(?:$| (?![-+*/^(]|\\cdot))"
+)
+_NUMERAL = re.compile(r"(-?[\dA-F.]+)(?: ?_ ?\{? ?(\d+|[a-z]+) ?\}?| \(?(?:in )?base (\d+)\)?)?")
+_WORDS = re.compile(r"(?=.*[^\W\d_]{4})[^\W\d_]+(?:[ '-][^\W\d_]{2,})*")
+_ARTICLE = re.compile(r"^(?:an?|the) ", re.IGNORECASE)
+_UNIT = re.compile(r"(?<=[\d})a-z])(?: ?\^\\circ| ?%| (?:[a-zA-Z]{2}|m\b).*)$")
+
+
+def equivalent(reference: str, answer: str) -> bool:
+    if max(len(reference), len(answer)) > MAX_ANSWER:
+        return False
+    try:
+        return _same(_shape(reference), _shape(answer))
+    except RecursionError:  # Brackets nested hundreds deep. Such an answer equals only the same text.
+        return False
+
+
+@lru_cache(maxsize=4096)
+def _shape(answer: str) -> Shape:
+    exact, *rounded = tidy(answer).split(r"\approx")
+    if rounded and (not exact.strip() or _NAME.fullmatch(exact.strip()) and "\\" not in exact):
+        return read_shape(rounded[-1])
+    return read_shape(exact.rstrip("( ") if len(rounded) == 1 and "," not in rounded[0] else tidy(answer))
+
+
+def _same(reference: Shape, answer: Shape) -> bool:
+    match reference, answer:
+        case str(), str():
+            return _same_expression(reference, answer)
+        case Group("=", first), Group("=", second):
+            return _in_order(first, second) or _ratio_sign(first, second) != 0
+        case Group("=" | "named", (name, value)), Group("=" | "named", (other_name, other_value)):
+            return _same(name, other_name) and _same(value, other_value)
+        case Group("=" | "named", (name, value)), _ if _is_name(name):
+            return _same(value, answer)
+        case _, Group("=" | "named", (name, value)):
+            return (_is_name(name) or _restates(name, value)) and _same(reference, value)
+        case Group(kind, first), Group(other_kind, second) if kind == other_kind:
+            return _same_parts(kind, first, second)
+        case Group("()", first), Group("list", second):
+            return _in_order(first, second)
+        case Group("list", first), str() if "," in answer:  # `30,150` was taken for one number.
+            return _in_any_order(first, answer.split(","))
+    return False
+
+
+def _same_parts(kind: str, reference: Sequence[Shape], answer: Sequence[Shape]) -> bool:
+    if kind in (LIST, UNION):
+        return _in_any_order(reference, answer)
+    return _ratio_sign(reference, answer) > 0 if kind in ("<", "≤") else _in_order(reference, answer)
+
+
+def _in_order(reference: Sequence[Shape], answer: Sequence[Shape]) -> bool:
+    return len(reference) == len(answer) and all(map(_same, reference, answer))
+
+
+def _in_any_order(reference: Sequence[Shape], answer: Sequence[Shape]) -> bool:
+    if len(reference) != len(answer):
+        return False
+    # In `x = 1, y = 2` each value belongs to its name, so bare values must come in the same order.
+    if len({_name_of(part) for part in reference} - {None}) > 1 and not any(map(_name_of, answer)):
+        return _in_order(reference, answer)
+    left = list(answer)
+    for part in reference:
+        partner = next((candidate for candidate in left if _same(part, candidate)), None)
+        if partner is None:
+            return False
+        left.remove(partner)
+    return True
+
+
+def _name_of(shape: Shape) -> Shape | None:
+    return shape.parts[0] if isinstance(shape, Group) and shape.kind in ("=", NAMED) else None
+
+
+def _is_name(shape: Shape) -> bool:
+    """As `x`, `f(x)`, `Area` or `(x, y)` is, on the left of an equals sign."""
+    if isinstance(shape, str):
+        return bool(_NAME.fullmatch(shape))
+    return shape.kind == TUPLE and all(map(_is_name, shape.parts))
+
+
+def _restates(left: Shape, right: Shape) -> bool:
+    """As in `2\\sqrt{8} = 4\\sqrt{2}` or `a + b = 2\\pi`. An equation such as `x + y = 0` is an answer itself."""
+    return right != "0" or _same(left, right)
+
+
+def _ratio_sign(reference: Sequence[Shape], answer: Sequence[Shape]) -> int:
+    if not all(isinstance(side, str) for side in (*reference, *answer)):
+        return 0
+    return expressions.ratio_sign("{} - ({})".format(*reference), "{} - ({})".format(*answer))
+
+
+def _same_expression(reference: str, answer: str) -> bool:
+    if not reference or not answer or text_identity(reference) == text_identity(answer):
+        return text_identity(reference) == text_identity(answer)
+    if read_quantity(reference) and read_quantity(answer):
+        return grade_number(answer, reference).correct
+    if (expected := _CHOICE.fullmatch(reference)) and (chosen := _CHOICE.match(answer)):
+        alone = not re.search(r"\([A-J]\)", answer[chosen.end() :])
+        return alone and (expected[1] or expected[2]).upper() == (chosen[1] or chosen[2]).upper()
+    if _WORDS.fullmatch(reference) and _WORDS.fullmatch(answer):  # As products, `east` would equal `seat`.
+        return _ARTICLE.sub("", reference).casefold() == _ARTICLE.sub("", answer).casefold()
+    first, second = _NUMERAL.fullmatch(reference), _NUMERAL.fullmatch(answer)
+    if first and second and (base := first[2] or first[3]):
+        return first[1] == second[1] and (second[2] or second[3]) in (None, base)
+    return expressions.equal(_without_unit(reference), _without_unit(answer))
+
+
+def _without_unit(text: str) -> str:
+    """Inside `\\sin 30^\\circ` the degrees are no unit of the answer."""
+    unit = _UNIT.search(text)
+    if not unit or not is_unit(unit[0]) or re.search(r"\\(?:sin|cos|tan|cot|sec|csc)", text):
+        return text
+    return text[: unit.start()]
