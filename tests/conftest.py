@@ -7,6 +7,8 @@ pytest_plugins = [
     "tests.support.no_skips",
     "tests.support.model",
     "tests.support.postgres",
+    "tests.support.service",
+    "tests.support.sandbox",
 ]
 
 

@@ -108,7 +108,7 @@ async def _run_check(sandbox: Sandbox, suite: Suite, program: str, limits: CodeL
                 checked = runs.create_task(
                     sandbox.run(checker_job, replace(program_limits, seconds=seconds), hear_result, send_call)
                 )
-        except* (SandboxFault, OSError) as faults:
+        except ExceptionGroup as faults:
             raise faults.exceptions[0] from None
     ending, checker = ran.result(), checked.result()
     verdict, _, calls = checker.note.partition(" ")

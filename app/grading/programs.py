@@ -1,5 +1,7 @@
 """The program in a reply."""
 
+from app.domain.text import storable
+
 _FENCE = "```"
 
 
@@ -10,4 +12,4 @@ def extract_program(text: str) -> str | None:
     if len(fences) < 2:
         return None
     program = "\n".join(lines[fences[-2] + 1 : fences[-1]])
-    return program if program.strip() else None
+    return storable(program) if program.strip() else None

@@ -24,6 +24,7 @@ MAX_THREAD_STARTS = 256
 # waiting for something that will not come. One that is only slowed by a busy host carries on.
 _MIN_SHARE = 0.005
 _MIN_WINDOW_SECONDS = 2
+_MAX_LATE_SECONDS = 1
 
 _NOTIFICATION_RECEIVE, _NOTIFICATION_SEND, _NOTIFICATION_BYTES = 0xC0502100, 0xC0182101, 80
 _NOTIFICATION_CONTINUE = 1
@@ -100,9 +101,10 @@ def _watch(pid: int, exited: int, window: float, control: int, listener: int) ->
         if listener in ready:
             threads += 1
             _answer(listener, allow=threads <= MAX_THREAD_STARTS)
-        if time.monotonic() >= deadline:
+        if (late := time.monotonic() - deadline) >= 0:
             before, used = used, time.clock_gettime(cpu_clock)
-            if used - before < window * _MIN_SHARE:
+            # Waking late means that the whole host stood still, as a paused container does.
+            if used - before < window * _MIN_SHARE and late < _MAX_LATE_SECONDS:
                 return False
             deadline = time.monotonic() + window
 
