@@ -124,9 +124,10 @@ class Endpoint(_Traits):
         preset = PRESETS[self.provider]
         given = {field.name: getattr(self, field.name, None) for field in fields(preset)}
         own = {name: value for name, value in given.items() if value is not None}
-        tables = (self.errors, preset.errors, ERRORS)
-        order = {sign: fault for table in tables for sign, fault in table.items()}
-        return replace(preset, **own | {"errors": order | {**preset.errors, **self.errors}})
+        own["errors"] = dict(self.errors)
+        for sign, fault in (*preset.errors.items(), *ERRORS.items()):
+            own["errors"].setdefault(sign, fault)
+        return replace(preset, **own)
 
     def profile(self, model: str, parameters: Mapping[str, JsonValue]) -> Profile:
         """The most particular word wins: the model's settings, the endpoint's, the preset's rules."""

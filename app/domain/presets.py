@@ -67,7 +67,7 @@ ERRORS: Mapping[str, Fault] = {
     "AccountOverdueError": Fault.ACCOUNT,  # Ark, as are the next two
     "SetLimitExceeded": Fault.ACCOUNT,
     "free trial quota": Fault.ACCOUNT,
-    "enforced_spend_limit_reached": Fault.ACCOUNT,  # Anthropic, as are the next two
+    "spend_limit_reached": Fault.ACCOUNT,  # Anthropic, as are the next two
     "API usage limits": Fault.ACCOUNT,
     "credit balance is too low": Fault.ACCOUNT,
     "PerDay": Fault.ACCOUNT,  # Gemini's daily quota, though it suggests a short wait
@@ -99,9 +99,11 @@ ERRORS: Mapping[str, Fault] = {
 
 _OPENAI_REASONERS = r"o\d|gpt-[5-9](?!.*-chat)"
 _OPENAI_RULES = (
-    Rule(r"gpt-4o(?!-2024-05-13)", output_cap=16_384),
+    Rule(r"gpt-3\.5|gpt-4(-|$)", output_cap=4096),
     Rule(r"gpt-4\.1", output_cap=32_768),
-    Rule(r"gpt-5\.4", output_cap=128_000),
+    Rule(r"o[134]", output_cap=100_000),
+    Rule(r"gpt-[56]", output_cap=128_000),
+    Rule(r"gpt-4o|gpt-5.*-chat", output_cap=16_384),
     # Temperature is refused while the model reasons. Some do not reason unless asked to.
     Rule(_OPENAI_REASONERS, temperature="refused"),
     Rule(_OPENAI_REASONERS, when={"reasoning_effort": "none"}, temperature="applies"),
@@ -134,7 +136,8 @@ PRESETS: Mapping[str, Preset] = {
         temperature="ignored",  # Thinking is on by default
         price_list="deepseek",
         rules=(
-            Rule("deepseek-flash", output_cap=393_216),
+            Rule("deepseek-(flash|v4)", output_cap=393_216),
+            Rule("deepseek-chat", output_cap=8192, temperature="applies"),
             Rule("", when={"thinking": {"type": "disabled"}}, temperature="applies"),
         ),
     ),
@@ -151,6 +154,7 @@ PRESETS: Mapping[str, Preset] = {
         # Ark's `max_tokens` leaves reasoning out, so it would not bound a reasoning model's cost.
         budget_field="max_completion_tokens",
         rules=(Rule("", output_cap=65_536), Rule(r"doubao-1[-.]5-(lite|pro)", budget_field="max_tokens")),
+        errors={"usage quota": Fault.ACCOUNT},  # Its code `QuotaExceeded` can also mean a full queue
     ),
     "openrouter": Preset(
         base_url="https://openrouter.ai/api/v1",
@@ -174,6 +178,7 @@ PRESETS: Mapping[str, Preset] = {
         key_header="x-api-key",
         temperature="refused",
         price_list="anthropic",
+        rules=(Rule("claude-", output_cap=128_000), Rule(r"claude-\w+-4-5", output_cap=64_000)),
     ),
     "vllm": Preset(base_url="http://127.0.0.1:8000/v1", max_concurrency=256),
     # These two queue what they cannot start, and time in their queue counts against the deadline.

@@ -37,11 +37,15 @@ class Caller:
         self._targets: dict[int, Target] = {}
 
     async def __aenter__(self) -> Self:
-        self._session = open_session()
+        self._session = open_session(reuse=True)
+        # llama.cpp closes the connection after a stream without saying so, which would fail the next
+        # call on it. Streams are long, so a new connection for each costs next to nothing.
+        self._stream_session = open_session(reuse=False)
         return self
 
     async def __aexit__(self, *_: object) -> None:
         await self._session.close()
+        await self._stream_session.close()
 
     async def call(self, endpoint: Endpoint, request: Request) -> Call:
         target = self._target(endpoint)
@@ -75,7 +79,8 @@ class Caller:
 
     async def _post(self, target: Target, request: Request, sent: Json) -> Reply | Failure:
         streamed = "stream" in sent
-        async with self._session.post(
+        session = self._stream_session if streamed else self._session
+        async with session.post(
             target.url(target.preset.path, request.model),
             data=orjson.dumps(sent | target.wire.prompt_fields(request)),
             headers=target.headers,
@@ -154,6 +159,8 @@ async def _refusal(target: Target, response: aiohttp.ClientResponse) -> Failure:
     failure = _failure(target, response, error)
     if response.status == 401:
         return replace(failure, message=f"{target.advice_on_key()} {failure.message}")
+    if response.status == 404:
+        return replace(failure, message=f"Check the model's name and `base_url`. {failure.message}")
     return failure
 
 

@@ -9,14 +9,16 @@ from urllib.parse import urlsplit
 import aiohttp
 
 _OPEN_FILES = 65_536
+_PROBE_AFTER_SECONDS = 60
 
 
-def open_session() -> aiohttp.ClientSession:
+def open_session(*, reuse: bool) -> aiohttp.ClientSession:
     _allow_many_sockets()
     connector = aiohttp.TCPConnector(
         limit=0,  # The workers hold each endpoint to its `max_concurrency`
         # vLLM and llama.cpp close an idle connection after 5 s, and a call that races that would fail.
-        keepalive_timeout=4,
+        keepalive_timeout=4 if reuse else None,
+        force_close=not reuse,
         socket_factory=_probing_socket,
     )
     return aiohttp.ClientSession(
@@ -41,8 +43,10 @@ def _probing_socket(address: aiohttp.AddrInfoType) -> socket.socket:
     family, kind, protocol, _, _ = address
     connection = socket.socket(family, kind, protocol)
     connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-    idle = socket.TCP_KEEPALIVE if sys.platform == "darwin" else socket.TCP_KEEPIDLE
-    connection.setsockopt(socket.IPPROTO_TCP, idle, 60)
+    if sys.platform == "darwin":
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPALIVE, _PROBE_AFTER_SECONDS)
+    else:
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, _PROBE_AFTER_SECONDS)
     return connection
 
 

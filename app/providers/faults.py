@@ -40,7 +40,7 @@ def failure(
 ) -> Failure:
     """`error` is the parsed error, or the text of a body that is not JSON."""
     fields = as_object(error)
-    codes = [str(fields[name]) for name in ("type", "code") if fields.get(name)]
+    codes = [str(fields[name])[:100] for name in ("type", "code") if fields.get(name)]
     message = as_text(fields.get("message")) or str(fields.get("detail") or error or "")
     message = message[:MAX_ERROR_CHARACTERS]
     details = str(fields.get("details", ""))[:MAX_ERROR_CHARACTERS]
@@ -52,7 +52,9 @@ def failure(
         message = "The endpoint redirects, and redirects are never followed. Correct its `base_url`."
     elif message.lstrip().startswith("<"):
         message = _MARKUP.sub(" ", message)
-    label = " ".join([f"HTTP {status}", *dict.fromkeys(code for code in codes if code != str(status))])
+    label = f"HTTP {status}" if status != 200 else "An error inside a 200"
+    if named := ", ".join(dict.fromkeys(code for code in codes if code != str(status))):
+        label += f" ({named})"
     return Failure(
         fault,
         f"{label}: {message}" if message.strip() else label,

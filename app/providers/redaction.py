@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from app.domain.calls import Failure, Reply
 from app.domain.text import storable
+from app.providers.faults import MAX_ERROR_CHARACTERS
 
 HIDDEN = "[key]"
 MAX_MESSAGE_CHARACTERS = 400
@@ -18,11 +19,11 @@ _WORD = re.compile(rf"[\w%+/=*\\-]{{{_TELLING_PART},}}")
 
 def safe_failure(failure: Failure, key: str) -> Failure:
     """With a message of one short, printable line."""
-    message = failure.message
+    message = failure.message[:MAX_ERROR_CHARACTERS]
     if key:
+        message = message.replace(key, HIDDEN)
         # Errors also repeat a key cut short, escaped or partly masked.
         message = _WORD.sub(lambda word: HIDDEN if _tells_of(key, word[0]) else word[0], message)
-        message = message.replace(key, HIDDEN)
     message = " ".join("".join(c if c.isprintable() else " " for c in message).split())
     if len(message) > MAX_MESSAGE_CHARACTERS:
         message = message[: MAX_MESSAGE_CHARACTERS - 1] + "…"
@@ -31,7 +32,7 @@ def safe_failure(failure: Failure, key: str) -> Failure:
 
 def _tells_of(key: str, word: str) -> bool:
     parts = (key[start : start + _TELLING_PART] for start in range(len(key) - _TELLING_PART + 1))
-    return "***" in word or any(part in word for part in parts)
+    return ("***" in word and word.startswith(key[:3])) or any(part in word for part in parts)
 
 
 def safe_reply(reply: Reply, key: str) -> Reply:
