@@ -85,6 +85,9 @@ class Experiment(NewExperiment):
     def verifiers(self) -> list[Arm]:
         return [arm for arm in self.arms if arm.role == "verifier"]
 
+    def arm(self, arm_id: int) -> Arm:
+        return next(arm for arm in self.arms if arm.id == arm_id)
+
     def verifier(self, name: str) -> Arm:
         for arm in self.verifiers:
             if arm.name == name:

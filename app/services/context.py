@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 from app.domain.config import Config
-from app.store.database import Database
+from app.store.database import DATABASE_ERRORS, Database, is_outage
+
+__all__ = ["DATABASE_ERRORS", "Context", "is_outage"]
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,6 +18,9 @@ Connection = AsyncConnection
 # so whoever retries on these also logs them.
 DATABASE_ERRORS = (DBAPIError, PoolTimeout, asyncpg.PostgresError, asyncpg.InterfaceError, OSError)
 
+# SQLSTATE classes: a lost connection, a rolled-back transaction, no resources, a server that is stopping.
+_OUTAGES = ("08", "40", "53", "57")
+
 _SESSION = {
     "application_name": "ballotbank",
     # A plan cached while the queue was empty makes a dequeue take seconds once it is full.
@@ -55,10 +58,22 @@ class Database:
         await self.engine.dispose()
 
 
+def is_outage(error: Exception) -> bool:
+    """Whether one of `DATABASE_ERRORS` means "try again", and not a fault in our own SQL."""
+    state = getattr(getattr(error, "orig", error), "sqlstate", None)
+    return state is None or str(state).startswith(_OUTAGES)
+
+
+def describe_outage(error: Exception) -> str:
+    """One line for the log, without the statement, which may hold a user's text."""
+    cause = getattr(error, "orig", error)
+    return f"{type(cause).__name__}: {cause}".splitlines()[0]
+
+
 _statement = lru_cache(maxsize=512)(text)
 
 
-async def execute(connection: Connection, sql: str, /, **parameters: Any) -> CursorResult[Any]:
+async def execute(connection: Connection, sql: str, /, **parameters: Any) -> CursorResult[*tuple[Any, ...]]:
     """Parameters are written `:name`. Cast one with `CAST(:name AS type)`, since `::` would hide it."""
     return await connection.execute(_statement(sql), parameters)
 

@@ -1,0 +1,42 @@
+"""The web application: routes behind the guards."""
+
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+
+from app.api.errors import Problem, handle_errors
+from app.api.guards import Guard
+from app.api.routes import (
+    control,
+    datasets,
+    endpoints,
+    experiments,
+    exports,
+    imports,
+    operations,
+    regrade,
+    results,
+)
+from app.services.context import Context
+
+_ROUTES = (operations, datasets, imports, experiments, control, results, regrade, exports, endpoints)
+_UPLOADS = ("/datasets", "/experiments/import", "/experiments/bundle")
+
+
+def create_app(context: Context, *, token: str | None = None, loopback: bool = True) -> FastAPI:
+    # The offline variant serves the OpenAPI page's scripts itself. A page that can spend money
+    # should run no script from another host.
+    app = FastAPIOffline(
+        title="Ballotbank",
+        version=version("ballotbank"),
+        summary="Measure whether a verifier helps or harms a self-consistency vote.",
+        redoc_url=None,
+        responses={"4XX": {"model": Problem, "description": "The cause and the remedy."}},
+    )
+    app.state.context = context
+    for module in _ROUTES:
+        app.include_router(module.router)
+    handle_errors(app)
+    app.add_middleware(Guard, token=token, loopback=loopback, uploads=_UPLOADS)
+    return app

@@ -1,0 +1,51 @@
+"""Every error leaves as JSON whose `detail` is a sentence with the cause and the remedy."""
+
+import json
+
+import structlog
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, Field
+
+from app.domain.errors import BallotbankError, describe_field
+from app.services.context import DATABASE_ERRORS, is_outage
+
+log = structlog.get_logger()
+
+
+class Problem(BaseModel):
+    detail: str = Field(description="The cause and the remedy.")
+    fields: dict[str, str] = Field({}, description="The same for each field at fault, by its dotted path.")
+
+
+def problem(status: int, detail: str, fields: dict[str, str] | None = None) -> Response:
+    # Escaping to ASCII lets a message quote input that is not valid Unicode.
+    body = json.dumps({"detail": detail} | ({"fields": fields} if fields else {}))
+    return Response(body, status, media_type="application/json")
+
+
+def handle_errors(app: FastAPI) -> None:
+    @app.exception_handler(BallotbankError)
+    async def _ours(request: Request, error: BallotbankError) -> Response:
+        if error.status == 500:
+            log.error("audit failed", path=request.url.path, error=str(error))
+        return problem(error.status, str(error))
+
+    @app.exception_handler(RequestValidationError)
+    async def _invalid(_: Request, error: RequestValidationError) -> Response:
+        fields = {}
+        for fault in error.errors():
+            if fault["type"] == "json_invalid" or isinstance(fault.get("input"), bytes):
+                return problem(422, "The body is not JSON. Send a JSON object as application/json.")
+            location = tuple(fault["loc"][1:]) or tuple(fault["loc"])
+            fields[".".join(map(str, location))] = describe_field(location, fault["type"], fault["msg"])
+        return problem(422, "; ".join(fields.values()) + ".", fields)
+
+    async def _database(request: Request, error: Exception) -> Response:
+        if not is_outage(error):
+            raise error
+        log.warning("Postgres is away", path=request.url.path, error=type(error).__name__)
+        return problem(503, "Postgres cannot be reached, or is too busy. Try again in a moment.")
+
+    for kind in DATABASE_ERRORS:
+        app.add_exception_handler(kind, _database)

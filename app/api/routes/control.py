@@ -1,0 +1,77 @@
+"""Steering and growing an experiment."""
+
+from fastapi import APIRouter
+
+from app.api.dependencies import AppContext, ExperimentId
+from app.domain.progress import Completion
+from app.domain.spec import Limits, VerifierSpec
+from app.services import control, extend
+from app.services.control import Retried
+from app.services.experiments import Created
+from app.services.extend import MoreReplications, Reversal
+
+router = APIRouter(prefix="/experiments/{id}", tags=["control"])
+
+
+@router.post("/pause")
+async def pause(context: AppContext, experiment_id: ExperimentId) -> Completion:
+    """Start no more calls. Those in flight are still banked."""
+    return await control.pause(context, experiment_id)
+
+
+@router.post("/resume")
+async def resume(context: AppContext, experiment_id: ExperimentId) -> Completion:
+    """Go on after a pause."""
+    return await control.resume(context, experiment_id)
+
+
+@router.post("/cancel")
+async def cancel(context: AppContext, experiment_id: ExperimentId) -> Completion:
+    """Stop for good. What is banked stays, and the other draws stay pending."""
+    return await control.cancel(context, experiment_id)
+
+
+@router.post("/retry")
+async def retry(context: AppContext, experiment_id: ExperimentId) -> Retried:
+    """Queue again: failed draws, ballots on which the grader failed, and gated draws that are now needed."""
+    return await control.retry(context, experiment_id)
+
+
+@router.patch("/limits")
+async def set_limits(context: AppContext, experiment_id: ExperimentId, limits: Limits) -> Completion:
+    """Change the limits given; null lifts one. An experiment that a limit had paused goes on."""
+    return await control.set_limits(context, experiment_id, limits)
+
+
+@router.post("/archive")
+async def archive(context: AppContext, experiment_id: ExperimentId) -> Completion:
+    """Leave it out of the lists. Nothing is deleted."""
+    return await control.set_archived(context, experiment_id, archived=True)
+
+
+@router.post("/unarchive")
+async def unarchive(context: AppContext, experiment_id: ExperimentId) -> Completion:
+    """List it again."""
+    return await control.set_archived(context, experiment_id, archived=False)
+
+
+@router.post("/verifiers", status_code=201)
+async def add_verifier(context: AppContext, experiment_id: ExperimentId, verifier: VerifierSpec) -> Created:
+    """Add a verifier to the panels already banked. Only its own draws are paid for."""
+    return await extend.add_verifier(context, experiment_id, verifier)
+
+
+@router.post("/replications", status_code=201)
+async def add_replications(
+    context: AppContext, experiment_id: ExperimentId, more: MoreReplications
+) -> Created:
+    """Raise the number of replications, in every arm."""
+    return await extend.add_replications(context, experiment_id, more.total)
+
+
+@router.post("/reverse", status_code=201)
+async def reverse(
+    context: AppContext, experiment_id: ExperimentId, reversal: Reversal | None = None
+) -> Created:
+    """Start the twin: the same tasks, with the roles of the engine and a verifier swapped."""
+    return await extend.reverse(context, experiment_id, reversal or Reversal())

@@ -1,0 +1,21 @@
+"""The model endpoints of the operator's config."""
+
+from fastapi import APIRouter
+
+from app.api.dependencies import AppContext
+from app.domain.progress import EndpointState
+from app.services import endpoints
+
+router = APIRouter(prefix="/endpoints", tags=["endpoints"])
+
+
+@router.get("")
+async def list_endpoints(context: AppContext) -> list[EndpointState]:
+    """Each endpoint, whether it is paused, and why."""
+    return await endpoints.list_endpoints(context)
+
+
+@router.post("/{name:path}/resume")
+async def resume_endpoint(context: AppContext, name: str) -> EndpointState:
+    """Call it again, once its key or quota is mended."""
+    return await endpoints.resume_endpoint(context, name)

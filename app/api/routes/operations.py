@@ -1,0 +1,22 @@
+"""Health and metrics."""
+
+from fastapi import APIRouter, Response
+from fastapi.responses import PlainTextResponse
+
+from app.api.dependencies import AppContext
+from app.services import operations
+
+router = APIRouter(tags=["operations"])
+
+
+@router.get("/healthz")
+async def health(context: AppContext) -> dict[str, str]:
+    """200 once the database is migrated and reachable. Needs no token."""
+    await operations.require_health(context)
+    return {"status": "ok"}
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+async def metrics(context: AppContext) -> Response:
+    """Prometheus metrics of the whole store. Archived experiments are left out."""
+    return Response(await operations.metrics(context), media_type="text/plain; version=0.0.4")

@@ -1,0 +1,104 @@
+"""Steering a collection: pause, resume, cancel, retry, limits and archiving."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from pydantic import BaseModel, Field
+
+from app.domain.errors import Conflict
+from app.domain.experiments import Experiment
+from app.domain.progress import Completion
+from app.domain.spec import Limits
+from app.services.completion import completion, completions
+from app.services.context import Context
+from app.services.drafts import check_prices
+from app.store import control, counts, experiments, plan, queue
+from app.store.database import Connection
+from app.store.gates import settle_gates
+from app.store.grades import queue_grading
+
+
+class Retried(BaseModel):
+    draws: int = Field(
+        description="Failed draws, and gated draws whose row may now be pivotal, queued again."
+    )
+    ballots: int = Field(description="Ballots on which the grader had failed, queued for grading again.")
+
+
+@asynccontextmanager
+async def changing(context: Context, experiment_id: int) -> AsyncIterator[tuple[Connection, Experiment]]:
+    """A transaction with the experiment locked. Cancelling is final, so a cancelled one is refused."""
+    async with context.database.transaction() as connection:
+        experiment = await experiments.lock(connection, experiment_id)
+        if experiment.control == "cancelled":
+            raise Conflict(
+                f"{experiment.name!r} was cancelled, which is final. Start another under a new name."
+            )
+        yield connection, experiment
+
+
+async def pause(context: Context, experiment_id: int) -> Completion:
+    async with changing(context, experiment_id) as (connection, experiment):
+        if await _state(connection, context, experiment) != "complete":
+            await control.set_control(connection, experiment_id, "paused", "Paused on request.")
+    return await completion(context, experiment_id)
+
+
+async def resume(context: Context, experiment_id: int) -> Completion:
+    async with changing(context, experiment_id) as (connection, _):
+        await control.set_control(connection, experiment_id, "active")
+    return await completion(context, experiment_id)
+
+
+async def cancel(context: Context, experiment_id: int) -> Completion:
+    async with context.database.transaction() as connection:
+        experiment = await experiments.lock(connection, experiment_id)
+        if await _state(connection, context, experiment) in ("running", "paused"):
+            await control.set_control(connection, experiment_id, "cancelled")
+            await queue.clear(connection, experiment.arms)
+    return await completion(context, experiment_id)
+
+
+async def set_limits(context: Context, experiment_id: int, change: Limits) -> Completion:
+    """A limit that `change` leaves out stays as it is; one that it sets to None is lifted."""
+    async with changing(context, experiment_id) as (connection, experiment):
+        limits = experiment.limits.model_copy(update=change.model_dump(exclude_unset=True))
+        check_prices(limits, experiment.arms)
+        await control.set_limits(connection, experiment_id, limits)
+        if experiment.control == "limited":
+            await control.set_control(connection, experiment_id, "active")
+    return await completion(context, experiment_id)
+
+
+async def retry(context: Context, experiment_id: int) -> Retried:
+    async with changing(context, experiment_id) as (connection, experiment):
+        collected = [arm for arm in experiment.arms if arm.spec is not None]
+        counted = await counts.arm_counts(connection, [experiment_id])
+        await control.set_stopped(connection, [arm.id for arm in collected], None)
+        for arm in collected:
+            await plan.queue_failed(connection, arm, counted[arm.id].failed)
+            if arm.gate == "pivotal":
+                await plan.reopen_gates(connection, arm)
+        task_ids = await plan.clear_grader_faults(connection, experiment.arms)
+        if task_ids:
+            await queue_grading(connection, experiment_id, sorted(set(task_ids)))
+        await settle_gates(connection, experiment, None)
+        after = await counts.arm_counts(connection, [experiment_id])
+    draws = sum(after[arm.id].pending - counted[arm.id].pending for arm in collected)
+    return Retried(draws=draws, ballots=len(task_ids))
+
+
+async def set_archived(context: Context, experiment_id: int, *, archived: bool) -> Completion:
+    async with context.database.transaction() as connection:
+        experiment = await experiments.lock(connection, experiment_id)
+        if archived and await _state(connection, context, experiment) == "running":
+            raise Conflict(
+                f"{experiment.name!r} would go on spending out of sight. Pause or cancel it first."
+            )
+        await control.set_archived(connection, experiment_id, archived=archived)
+    return await completion(context, experiment_id)
+
+
+async def _state(connection: Connection, context: Context, experiment: Experiment) -> str:
+    [found] = await completions(connection, context, [experiment])
+    return found.state

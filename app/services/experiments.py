@@ -1,0 +1,176 @@
+"""Creating experiments, and describing them."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from app.domain.errors import Conflict
+from app.domain.experiments import Arm, Experiment, NewArm, NewExperiment, Role
+from app.domain.progress import Completion, State
+from app.domain.spec import ArmSpec, ExperimentSpec, Gate
+from app.grading.graders import GRADERS
+from app.services.completion import completions
+from app.services.context import Context
+from app.services.drafts import draft
+from app.store import experiments, plan
+from app.store.database import Connection
+
+_MOST_DIFFERENCES = 5
+
+
+class Created(BaseModel):
+    id: int = Field(examples=[1])
+    created: bool = Field(
+        description="False if this very experiment was already there. Nothing is bought twice."
+    )
+    warnings: list[str]
+
+
+class ArmView(BaseModel):
+    name: str
+    role: Role
+    model: str | None
+    width: int = Field(description="Draws in each row: k, or a verifier's votes.")
+    gate: Gate
+    same_source: bool
+    spec: ArmSpec | None = Field(description="As frozen, with the prompt and budgets used. Null if imported.")
+    price: dict[str, float] | None = Field(description="US dollars per million tokens, as frozen.")
+
+
+class ExperimentView(BaseModel):
+    id: int
+    name: str
+    state: State
+    origin: str = Field(description="`collected` or `imported`.")
+    dataset: str | None
+    tasks: int
+    k: int
+    replications: int
+    grader: str
+    grader_version: str
+    has_identities: bool = Field(description="Whether plurality is defined for it.")
+    simulated: bool
+    archived: bool
+    reverses: int | None = Field(description="The experiment whose roles this one swaps.")
+    warnings: list[str]
+    created_at: datetime
+    spec: dict[str, Any] = Field(description="As first asked for. `arms` has the later verifiers too.")
+    arms: list[ArmView]
+    completion: Completion
+
+
+async def create(
+    context: Context,
+    spec: ExperimentSpec,
+    *,
+    idempotency_key: str | None = None,
+    reverses_id: int | None = None,
+) -> Created:
+    """Store the whole plan and its jobs in one transaction."""
+    async with context.database.transaction() as connection:
+        existing = await experiments.claim_key(connection, idempotency_key) if idempotency_key else None
+        if existing := existing or await experiments.claim_name(connection, spec.name):
+            require_same(existing, spec)
+            return Created(id=existing.id, created=False, warnings=list(existing.warnings))
+        drafted = await draft(connection, context.config, spec)
+        new = NewExperiment(
+            name=spec.name,
+            dataset_id=drafted.dataset.id,
+            origin="collected",
+            # Without the defaults: a verifier inherits from the panel only what it leaves unset.
+            spec=spec.model_dump(mode="json", exclude_unset=True),
+            k=spec.k,
+            replications=spec.replications,
+            task_count=len(drafted.tasks),
+            grader=drafted.grader,
+            grader_version=GRADERS[drafted.grader].version,
+            has_identities=GRADERS[drafted.grader].has_identities,
+            code_limits=spec.code,
+            limits=spec.limits,
+            simulated=drafted.simulated,
+            warnings=drafted.warnings,
+            idempotency_key=idempotency_key,
+            reverses_id=reverses_id,
+        )
+        experiment_id = await experiments.insert(connection, new)
+        await experiments.add_tasks(connection, experiment_id, list(drafted.tasks))
+        for arm in drafted.arms:
+            await plan_arm(connection, experiment_id, new, arm)
+    return Created(id=experiment_id, created=True, warnings=list(drafted.warnings))
+
+
+async def plan_arm(
+    connection: Connection, experiment_id: int, experiment: NewExperiment, new: NewArm
+) -> None:
+    arm_id = await experiments.add_arm(connection, experiment_id, new)
+    fields = {name: getattr(new, name) for name in NewArm.__dataclass_fields__}
+    arm = Arm(**fields, id=arm_id, experiment_id=experiment_id, stopped=None)
+    await plan.add_draws(connection, arm, range(experiment.replications), experiment.task_count)
+
+
+def require_same(existing: Experiment, spec: ExperimentSpec, *, ignoring: tuple[str, ...] = ()) -> None:
+    """Answers drawn under two specs must never be mixed."""
+    if existing.origin == "imported":
+        raise Conflict(
+            f"The name {spec.name!r} belongs to an import (id {existing.id}). Choose another name."
+        )
+    before, now = _meaning(ExperimentSpec.model_validate(existing.spec)), _meaning(spec)
+    for field in ignoring:
+        del before[field], now[field]
+    refuse_differences(existing, before, now)
+
+
+def refuse_differences(existing: Experiment, before: object, now: object, path: str = "") -> None:
+    if found := list(_differences(before, now, path)):
+        raise Conflict(
+            f"Experiment {existing.id}, {existing.name!r}, has this name or idempotency key "
+            f"but another spec: {'; '.join(found[:_MOST_DIFFERENCES])}. "
+            "Give the new one a name and key of its own."
+        )
+
+
+def _meaning(spec: ExperimentSpec) -> dict[str, Any]:
+    verifiers = {
+        verifier.name: verifier.resolve(spec.panel).model_dump()
+        | {"gate": verifier.gate, "votes": verifier.votes}
+        for verifier in spec.verifiers
+    }
+    return spec.model_dump() | {"verifiers": verifiers}
+
+
+def _differences(before: object, now: object, path: str) -> Iterator[str]:
+    if isinstance(before, dict) and isinstance(now, dict):
+        for key in before | now:
+            yield from _differences(before.get(key), now.get(key), f"{path}.{key}" if path else key)
+    elif before != now:
+        yield f"{path} was {before!r:.80}, and is now {now!r:.80}"
+
+
+async def show(context: Context, experiment_id: int) -> ExperimentView:
+    async with context.database.snapshot() as connection:
+        experiment = await experiments.get(connection, experiment_id)
+        [completion] = await completions(connection, context, [experiment])
+    return _view(experiment, completion)
+
+
+async def list_experiments(context: Context, *, with_archived: bool = False) -> list[ExperimentView]:
+    async with context.database.snapshot() as connection:
+        found = await experiments.newest_first(connection, with_archived=with_archived)
+        return list(map(_view, found, await completions(connection, context, found)))
+
+
+def _view(experiment: Experiment, completion: Completion) -> ExperimentView:
+    own = {
+        "state": completion.state,
+        "completion": completion,
+        "tasks": experiment.task_count,
+        "reverses": experiment.reverses_id,
+        "arms": [
+            ArmView.model_validate(arm, from_attributes=True)
+            for arm in (experiment.panel, *experiment.verifiers)
+        ],
+    }
+    stored = {name: getattr(experiment, name) for name in ExperimentView.model_fields.keys() - own}
+    return ExperimentView.model_validate(stored | own)

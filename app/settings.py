@@ -1,0 +1,51 @@
+"""What a process learns from its surroundings: the `BALLOTBANK_` variables and the config file."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_data_path
+from pydantic import Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from app.domain.config import Config
+from app.domain.endpoints import well_known
+from app.domain.errors import InvalidInput, describe_invalid
+
+DEFAULT_CONFIG = Path("ballotbank.toml")
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="BALLOTBANK_", env_ignore_empty=True)
+
+    home: Path = Field(default_factory=lambda: user_data_path("ballotbank"))
+    database_url: str | None = Field(None, repr=False)
+    token: SecretStr | None = None
+
+
+def load_config(path: Path | None) -> Config:
+    """The file's endpoints, and the well-known providers whose key variable is set."""
+    if path is None and DEFAULT_CONFIG.exists():
+        path = DEFAULT_CONFIG
+    try:
+        config = Config.model_validate(read_toml(path) if path else {})
+    except ValidationError as error:
+        raise InvalidInput(f"{path}: {describe_invalid(error)}.") from error
+    return config.model_copy(update={"endpoints": well_known(os.environ) | config.endpoints})
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise InvalidInput(f"{path} is not valid TOML: {error}. Mend that line.") from error
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InvalidInput(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    except UnicodeDecodeError as error:
+        raise InvalidInput(f"{path} is not UTF-8. Save it again as UTF-8.") from error

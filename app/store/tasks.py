@@ -1,0 +1,33 @@
+"""Reading tasks. Each function gives them by id, in the order of their file."""
+
+from collections.abc import Collection
+from typing import Any
+
+from app.domain.tasks import Task
+from app.store.database import Connection, execute
+
+
+async def of_dataset(connection: Connection, dataset_id: int) -> dict[int, Task]:
+    return await _select(connection, "dataset_id = :id", id=dataset_id)
+
+
+async def of_experiment(connection: Connection, experiment_id: int) -> dict[int, Task]:
+    chosen = "id IN (SELECT task_id FROM experiment_tasks WHERE experiment_id = :id)"
+    return await _select(connection, chosen, id=experiment_id)
+
+
+async def by_id(connection: Connection, ids: Collection[int], *, with_tests: bool = False) -> dict[int, Task]:
+    return await _select(connection, "id = ANY(:ids)", with_tests=with_tests, ids=list(ids))
+
+
+async def _select(
+    connection: Connection, where: str, *, with_tests: bool = False, **parameters: Any
+) -> dict[int, Task]:
+    tests = "tests" if with_tests else "NULL"
+    rows = await execute(
+        connection,
+        f"SELECT id, key, text, reference, columns, instructions, {tests} FROM tasks "
+        f"WHERE {where} ORDER BY id",
+        **parameters,
+    )
+    return {row[0]: Task(*row[1:]) for row in rows}

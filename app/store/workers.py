@@ -1,0 +1,84 @@
+"""Workers' leases, and what becomes of a dead worker's jobs and calls."""
+
+from dataclasses import dataclass
+from uuid import UUID
+
+from app.store import queue
+from app.store.database import Connection, execute
+
+
+@dataclass(frozen=True, slots=True)
+class Lease:
+    turn: int
+    """The worker's last committed turn, before this one."""
+    expired: bool
+    """It was taken for dead, so its jobs are no longer its own."""
+
+
+async def check_in(connection: Connection, worker_id: UUID, turn: int | None = None) -> Lease:
+    """Renew the lease. Every transaction of a worker starts here, so none can overlap its takeover."""
+    result = await execute(
+        connection,
+        """
+        WITH before AS (SELECT turn, expired FROM workers WHERE id = :id FOR UPDATE)
+        INSERT INTO workers AS w (id, turn)
+        SELECT :id, coalesce(:turn, (SELECT turn FROM before), 0)
+        ON CONFLICT (id) DO UPDATE SET turn = excluded.turn, expired = false, seen_at = clock_timestamp()
+        RETURNING coalesce((SELECT turn FROM before), 0), coalesce((SELECT expired FROM before), true),
+                  -- A worker that freezes must not keep locks that all the others need.
+                  set_config('idle_in_transaction_session_timeout', '10s', true)
+        """,
+        id=worker_id,
+        turn=turn,
+    )
+    last_turn, expired, _ = result.one()
+    return Lease(last_turn, expired)
+
+
+async def check_out(connection: Connection, worker_id: UUID) -> None:
+    await queue.hand_back(connection, worker_id)
+    await execute(connection, "DELETE FROM workers WHERE id = :id", id=worker_id)
+
+
+async def take_over_the_dead(connection: Connection, lease_seconds: float) -> int:
+    """Free their jobs and slots, and charge their calls in flight as spent. Returns how many died."""
+    # After a restart of Postgres every worker looks dead, though each still holds paid replies.
+    dead = await execute(
+        connection,
+        """
+        UPDATE workers SET expired = true
+        WHERE id IN (
+            SELECT id FROM workers
+            WHERE NOT expired
+              AND greatest(seen_at, pg_postmaster_start_time()) < now() - make_interval(secs => :lease)
+            FOR UPDATE SKIP LOCKED
+        )
+        RETURNING id
+        """,
+        lease=lease_seconds,
+    )
+    worker_ids = list(dead.scalars())
+    for worker_id in worker_ids:
+        await queue.hand_back(connection, worker_id, died=True)
+        await _charge_lost_calls(connection, worker_id)
+    return len(worker_ids)
+
+
+async def _charge_lost_calls(connection: Connection, worker_id: UUID) -> None:
+    await execute(
+        connection,
+        """
+        WITH lost AS (DELETE FROM holds WHERE worker_id = :id RETURNING *)
+        INSERT INTO call_counts AS c (arm_id, budget, outcome, calls, unconfirmed_tokens, unconfirmed_usd)
+        SELECT arm_id, 0, 'lost', in_flight, tokens, usd FROM lost WHERE in_flight > 0 ORDER BY arm_id
+        ON CONFLICT (arm_id, budget, outcome) DO UPDATE SET
+            calls = c.calls + excluded.calls,
+            unconfirmed_tokens = c.unconfirmed_tokens + excluded.unconfirmed_tokens,
+            unconfirmed_usd = c.unconfirmed_usd + excluded.unconfirmed_usd
+        """,
+        id=worker_id,
+    )
+
+
+async def forget_the_long_dead(connection: Connection) -> None:
+    await execute(connection, "DELETE FROM workers WHERE expired AND seen_at < now() - interval '30 days'")

@@ -1,0 +1,244 @@
+"""One transaction that banks a batch of answers and admits the next calls.
+
+Doing both at once is what makes the limits hard: a call's slot and its reservation are given up
+in the same commit that banks it, and no call starts before its reservation is committed.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from math import inf
+
+import structlog
+
+from app.domain.calls import Failure
+from app.domain.flow import Flow
+from app.store import banking, control, experiments, flow
+from app.store.database import Connection
+from app.store.flow import Hold, Rival, Terms
+from app.store.gates import settle_gates
+from app.store.grades import queue_grading
+from app.worker.admission import Purse, admit
+from app.worker.answers import Answer, read
+from app.worker.desk import Desk
+from app.worker.lanes import Flight, Lane
+
+log = structlog.get_logger()
+
+
+@dataclass(slots=True)
+class Turn:
+    desk: Desk
+    number: int
+    banked: list[Answer] = field(default_factory=list)
+    admitted: list[Flight] = field(default_factory=list)
+    found_busy: bool = False
+
+    async def play(self, connection: Connection) -> None:
+        await self.desk.check_in(connection, self.number)
+        lanes = list(self.desk.lanes.values())
+        if not lanes:
+            return await flow.save_holds(connection, self.desk.id, [])
+        flows = await flow.lock_endpoints(connection, {lane.spec.endpoint for lane in lanes})
+        as_found = {name: replace(state) for name, state in flows.items()}
+        terms = await flow.lock_free_experiments(connection, {lane.arm.experiment_id for lane in lanes})
+        self.found_busy = any(lane.arm.experiment_id not in terms for lane in lanes)
+        rivals, now = await flow.rivals(connection, self.desk.id)
+
+        answers = self._pick_answers(terms)
+        self._hear(answers, flows, rivals, now)
+        await self._bank(connection, answers, terms)
+        callable_lanes = await self._review(connection, lanes, terms, flows)
+        purses = await self._purses(connection, terms)
+        self._admit(callable_lanes, rivals, flows, purses, now)
+        await self._pause_the_spent(connection, callable_lanes, terms, purses)
+
+        for name, state in flows.items():
+            if state != as_found[name]:
+                await flow.save_endpoint(connection, name, state)
+        return await flow.save_holds(connection, self.desk.id, self._holds(callable_lanes, purses))
+
+    def undo(self) -> None:
+        """The commit failed, or may have. No admitted call has started, and the answers are still held."""
+        for flight in reversed(self.admitted):
+            flight.lane.release(flight)
+            if flight.draw.slice.owned:
+                flight.lane.ready.appendleft(flight.draw)
+        for answer in self.banked:
+            answer.flight.lane.hold(answer.flight)
+        self.admitted.clear()
+
+    def _pick_answers(self, terms: Mapping[int, Terms]) -> list[Answer]:
+        """Those whose experiment is locked. A draw's second answer, after a takeover, waits a turn."""
+        picked: dict[int, Answer] = {}
+        for answer in self.desk.answers:
+            if answer.flight.lane.arm.experiment_id in terms:
+                picked.setdefault(answer.flight.draw.id, answer)
+        return list(picked.values())
+
+    def _hear(
+        self, answers: Sequence[Answer], flows: Mapping[str, Flow], rivals: Sequence[Rival], now: float
+    ) -> None:
+        failed = [
+            (a.flight.lane.spec.endpoint, o) for a in answers if isinstance(o := a.call.outcome, Failure)
+        ]
+        for name, state in flows.items():
+            endpoint, was_paused = self.desk.config.endpoints[name], state.paused
+            state.refill(endpoint, now)
+            state.hear(
+                [failure for at, failure in failed if at == name], endpoint, self._load(name, rivals), now
+            )
+            if state.paused and not was_paused:
+                log.error("endpoint paused", endpoint=name, reason=state.paused)
+
+    def _load(self, endpoint: str, rivals: Iterable[Rival]) -> int:
+        own = sum(lane.in_flight for lane in self.desk.lanes.values() if lane.spec.endpoint == endpoint)
+        return own + sum(rival.in_flight for rival in rivals if rival.endpoint == endpoint)
+
+    async def _bank(
+        self, connection: Connection, answers: Sequence[Answer], terms: Mapping[int, Terms]
+    ) -> None:
+        if not answers:
+            return
+        attempts = []
+        for answer in answers:
+            flight = answer.flight
+            grader = terms[flight.lane.arm.experiment_id].grader
+            # While the answer waited, its experiment may have been regraded or its job taken over.
+            stale = grader != answer.grader or flight.draw.slice.owned != answer.attempt.owned
+            attempts.append((read(flight, answer.call, grader) if stale else answer).attempt)
+            flight.lane.release(flight)
+            self.banked.append(answer)
+        await banking.bank(connection, attempts)
+        for experiment_id, allowed in terms.items():
+            own = [
+                (a.flight, attempt)
+                for a, attempt in zip(answers, attempts, strict=True)
+                if a.flight.lane.arm.experiment_id == experiment_id
+            ]
+            await _follow_up(connection, experiment_id, own, gated=allowed.gated)
+
+    async def _review(
+        self,
+        connection: Connection,
+        lanes: Sequence[Lane],
+        terms: Mapping[int, Terms],
+        flows: Mapping[str, Flow],
+    ) -> list[Lane]:
+        """Bring the lanes up to date, and give those that may start calls."""
+        locked = [lane for lane in lanes if lane.arm.experiment_id in terms]
+        for lane in locked:
+            allowed = terms[lane.arm.experiment_id]
+            lane.grader = allowed.grader
+            lane.open = (
+                allowed.control == "active"
+                and lane.arm.id not in allowed.stopped_arms
+                and flows[lane.spec.endpoint].paused is None
+            )
+            if lane.open and lane.hopeless and lane.in_flight == 0:
+                await _stop(connection, lane)
+        return [lane for lane in locked if lane.open and not lane.hopeless and not self.desk.leaving]
+
+    async def _purses(self, connection: Connection, terms: Mapping[int, Terms]) -> dict[int, Purse]:
+        purses = {}
+        for experiment_id, allowed in terms.items():
+            if allowed.max_tokens is None and allowed.max_usd is None:
+                continue
+            spent = await flow.spending(connection, experiment_id, self.desk.id)
+            own = self._lanes_of(experiment_id)
+            purses[experiment_id] = Purse(
+                tokens=(allowed.max_tokens or inf) - spent.tokens - sum(lane.tokens for lane in own),
+                usd=(allowed.max_usd or inf) - spent.usd - sum(lane.usd for lane in own),
+                in_flight_elsewhere=spent.in_flight,
+            )
+        return purses
+
+    def _lanes_of(self, experiment_id: int) -> list[Lane]:
+        return [lane for lane in self.desk.lanes.values() if lane.arm.experiment_id == experiment_id]
+
+    def _admit(
+        self,
+        lanes: Sequence[Lane],
+        rivals: Sequence[Rival],
+        flows: Mapping[str, Flow],
+        purses: Mapping[int, Purse],
+        now: float,
+    ) -> None:
+        endpoints = self.desk.config.endpoints
+        free = {
+            name: state.free_slots(endpoints[name], self._load(name, rivals), now)
+            for name, state in flows.items()
+        }
+        self.admitted.extend(
+            admit(lanes, rivals, flows=flows, free_slots=free, purses=purses, room=self._room(), now=now)
+        )
+
+    def _room(self) -> int:
+        return self.desk.config.worker.max_in_flight - self.desk.in_flight
+
+    async def _pause_the_spent(
+        self,
+        connection: Connection,
+        lanes: Sequence[Lane],
+        terms: Mapping[int, Terms],
+        purses: Mapping[int, Purse],
+    ) -> None:
+        """Calls in flight mostly cost less than they reserved, so more may fit once they are banked."""
+        for experiment_id, purse in purses.items():
+            own = self._lanes_of(experiment_id)
+            in_flight = purse.in_flight_elsewhere + sum(lane.in_flight for lane in own)
+            might_fit = any(lane in lanes and lane not in purse.refused and lane.ready for lane in own)
+            if purse.refused and not in_flight and not might_fit:
+                reason = purse.explain(terms[experiment_id])
+                await control.set_control(connection, experiment_id, "limited", reason)
+                log.warning("experiment paused", experiment=experiment_id, reason=reason)
+
+    def _holds(self, callable_lanes: Sequence[Lane], purses: Mapping[int, Purse]) -> list[Hold]:
+        refused = {lane for purse in purses.values() for lane in purse.refused}
+        room = max(0, self._room())
+        waiting = {lane: min(room, len(lane.ready)) for lane in callable_lanes if lane not in refused}
+        return [
+            Hold(lane.arm.id, lane.in_flight, waiting.get(lane, 0), lane.tokens, lane.usd, lane.served_at)
+            for lane in self.desk.lanes.values()
+            if lane.in_flight or waiting.get(lane)
+        ]
+
+
+async def _follow_up(
+    connection: Connection,
+    experiment_id: int,
+    banked: Sequence[tuple[Flight, banking.Attempt]],
+    *,
+    gated: bool,
+) -> None:
+    """Queue, in the same commit, the grading and the gated draws that these attempts call for."""
+    ungraded = {
+        flight.draw.prompt.task_id
+        for flight, attempt in banked
+        if attempt.extracted is not None and attempt.correct is None
+    }
+    if ungraded:
+        await queue_grading(connection, experiment_id, sorted(ungraded))
+    if not gated:
+        return
+    panel = [
+        flight.draw
+        for flight, attempt in banked
+        if flight.lane.arm.role == "panel" and attempt.state != "pending"
+    ]
+    if panel:
+        experiment = await experiments.get(connection, experiment_id)
+        task_ids, replications = {draw.prompt.task_id for draw in panel}, {draw.replication for draw in panel}
+        await settle_gates(connection, experiment, task_ids, replications)
+
+
+async def _stop(connection: Connection, lane: Lane) -> None:
+    """Without a panel no verdict is of use, so the panel takes the other arms with it."""
+    reason = f"stopped, as every call was refused: {lane.last_refusal}"
+    if lane.arm.role == "panel":
+        experiment = await experiments.get(connection, lane.arm.experiment_id)
+        await control.set_stopped(
+            connection, [arm.id for arm in experiment.verifiers], "the panel was stopped"
+        )
+    await control.set_stopped(connection, [lane.arm.id], reason)
+    lane.open = False
+    log.error("arm stopped", experiment=lane.arm.experiment_id, arm=lane.arm.name, reason=lane.last_refusal)

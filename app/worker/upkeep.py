@@ -1,0 +1,61 @@
+"""Chores that any worker may do for all: take over from the dead, close stopped arms, prune logs."""
+
+import asyncio
+from contextlib import suppress
+from time import monotonic
+
+import structlog
+
+from app.store import banking, experiments, plan, queue, workers
+from app.store.database import DATABASE_ERRORS, Database, describe_outage
+from app.store.gates import settle_gates
+
+log = structlog.get_logger()
+
+_ROUND_SECONDS = 1
+_PRUNE_SECONDS = 600
+
+
+async def keep_up_until(database: Database, stop: asyncio.Event, *, lease_seconds: float) -> None:
+    cut_off_at = pruned_at = float("-inf")
+    while not stop.is_set():
+        try:
+            # Whatever cut this worker off may have cut off the others, who are not dead for that.
+            if monotonic() - cut_off_at > lease_seconds:
+                await _take_over(database, lease_seconds)
+            await _close_stopped_arms(database)
+            if monotonic() - pruned_at > _PRUNE_SECONDS:
+                await _prune(database)
+                pruned_at = monotonic()
+        except DATABASE_ERRORS as error:
+            if monotonic() - cut_off_at > lease_seconds:
+                log.warning("upkeep must wait for Postgres", error=describe_outage(error))
+            cut_off_at = monotonic()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(stop.wait(), _ROUND_SECONDS)
+
+
+async def _take_over(database: Database, lease_seconds: float) -> None:
+    async with database.transaction() as connection:
+        dead = await workers.take_over_the_dead(connection, lease_seconds)
+    if dead:
+        log.warning("took over from dead workers", workers=dead)
+
+
+async def _close_stopped_arms(database: Database) -> None:
+    async with database.transaction() as connection:
+        stopped = await banking.stopped_arms_with_draws(connection)
+    for arm_id, experiment_id in stopped:
+        async with database.transaction() as connection:
+            experiment = await experiments.lock(connection, experiment_id)
+            arm = experiment.arm(arm_id)
+            if arm.stopped is not None:
+                await plan.fail_pending(connection, arm, arm.stopped)
+                await queue.clear(connection, [arm])
+                await settle_gates(connection, experiment, None)
+
+
+async def _prune(database: Database) -> None:
+    async with database.transaction() as connection:
+        await queue.prune_log(connection)
+        await workers.forget_the_long_dead(connection)

@@ -1,0 +1,112 @@
+"""The whole service in one event loop: real uvicorn on loopback, a real worker, real Postgres."""
+
+import asyncio
+import json
+from contextlib import asynccontextmanager
+
+import httpx
+import pytest
+
+from app.api.server import serving
+from app.domain.config import Config
+from app.services.context import Context
+from app.store.database import execute
+from app.worker.main import work_until
+
+
+@pytest.fixture
+def config(model):
+    """Override this fixture to configure otherwise."""
+    return config_for(model)
+
+
+def config_for(model, *, worker=None, **endpoint):
+    endpoints = {"local": {"base_url": model.base_url, **endpoint}}
+    return Config(endpoints=endpoints, worker={"backoff_seconds": 0.002, "grace_seconds": 0} | (worker or {}))
+
+
+@pytest.fixture
+def context(database, config):
+    return Context(database, config)
+
+
+@asynccontextmanager
+async def client_of(context, **options):
+    async with serving(context, **options) as url, httpx.AsyncClient(base_url=url, timeout=120) as client:
+        yield client
+
+
+@pytest.fixture
+async def api(context):
+    async with client_of(context) as client:
+        yield client
+
+
+@asynccontextmanager
+async def working(context, **options):
+    stop = asyncio.Event()
+    task = asyncio.create_task(work_until(context.database, context.config, stop, **options))
+    try:
+        yield
+    finally:
+        stop.set()
+        await task
+
+
+@pytest.fixture
+async def worker(context):
+    async with working(context):
+        yield
+
+
+async def select(database, sql, **parameters):
+    async with database.transaction() as connection:
+        return [tuple(row) for row in await execute(connection, sql, **parameters)]
+
+
+async def eventually(condition, seconds=90):
+    """Poll a plain or async function until it gives something true."""
+    async with asyncio.timeout(seconds):
+        while True:
+            found = condition()
+            if found := await found if asyncio.iscoroutine(found) else found:
+                return found
+            await asyncio.sleep(0.02)
+
+
+async def completion_when(api, experiment_id, holds):
+    async def check():
+        completion = (await api.get(f"/experiments/{experiment_id}/completion")).raise_for_status().json()
+        return holds(completion) and completion
+
+    return await eventually(check)
+
+
+async def finished(api, experiment_id):
+    return await completion_when(api, experiment_id, lambda completion: completion["state"] == "complete")
+
+
+def sums(count):
+    """A dataset file in which every reference is 12, the scripted model's usual answer."""
+    lines = ({"id": f"t{n}", "problem": f"What is {n} + {12 - n}?", "answer": "12"} for n in range(count))
+    return "\n".join(map(json.dumps, lines))
+
+
+async def load_sums(api, count):
+    name = f"sums-{count}"
+    response = await api.post(
+        "/datasets", params={"name": name, "filename": "sums.jsonl"}, content=sums(count)
+    )
+    assert response.status_code == 201, response.text
+    return name
+
+
+def spec_of(dataset, **fields):
+    return {"name": "trial", "dataset": dataset, "panel": {"endpoint": "local", "model": "engine"}} | fields
+
+
+async def start(api, tasks=1, **fields):
+    """Create an experiment on so many sums, and give its id."""
+    response = await api.post("/experiments", json=spec_of(await load_sums(api, tasks), **fields))
+    assert response.status_code == 201, response.text
+    return response.json()["id"]
