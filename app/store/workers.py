@@ -1,6 +1,6 @@
 """Workers' leases, and what becomes of a dead worker's jobs and calls."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from uuid import UUID
 
 from app.store import queue
@@ -20,19 +20,20 @@ async def check_in(connection: Connection, worker_id: UUID, turn: int | None = N
     result = await execute(
         connection,
         """
-        WITH before AS (SELECT turn, expired FROM workers WHERE id = :id FOR UPDATE)
-        INSERT INTO workers AS w (id, turn)
-        SELECT :id, coalesce(:turn, (SELECT turn FROM before), 0)
-        ON CONFLICT (id) DO UPDATE SET turn = excluded.turn, expired = false, seen_at = clock_timestamp()
-        RETURNING coalesce((SELECT turn FROM before), 0), coalesce((SELECT expired FROM before), true),
+        UPDATE workers SET turn = coalesce(:turn, before.turn), expired = false, seen_at = clock_timestamp()
+        FROM (SELECT turn, expired FROM workers WHERE id = :id FOR UPDATE) AS before
+        WHERE id = :id
+        RETURNING before.turn, before.expired,
                   -- A worker that freezes must not keep locks that all the others need.
                   set_config('idle_in_transaction_session_timeout', '10s', true)
         """,
         id=worker_id,
         turn=turn,
     )
-    last_turn, expired, _ = result.one()
-    return Lease(last_turn, expired)
+    if before := result.first():
+        return Lease(before.turn, before.expired)
+    await execute(connection, "INSERT INTO workers (id) VALUES (:id)", id=worker_id)
+    return replace(await check_in(connection, worker_id, turn), expired=True)
 
 
 async def check_out(connection: Connection, worker_id: UUID) -> None:
