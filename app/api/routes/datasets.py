@@ -1,0 +1,42 @@
+"""Loading and listing datasets."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query, Request
+
+from app.api.dependencies import AppContext
+from app.api.uploads import FILE_BODY, spooled_body
+from app.domain.imports import DatasetOptions
+from app.domain.spec import Name
+from app.services import datasets
+from app.services.datasets import DatasetDetail, DatasetSummary, LoadedDataset
+
+router = APIRouter(prefix="/datasets", tags=["datasets"])
+
+
+@router.post("", status_code=201, openapi_extra=FILE_BODY)
+async def load_dataset(
+    context: AppContext, request: Request, options: Annotated[DatasetOptions, Query()]
+) -> LoadedDataset:
+    """Store a file of tasks: JSON Lines, JSON, CSV, TSV, Parquet or xlsx, gzipped or not.
+
+    A bad line refuses the whole file. The same tasks again under the same name change nothing.
+    """
+    async with spooled_body(request) as path:
+        return await datasets.load_dataset(
+            context, name=options.name, filename=options.filename, path=path, mapping=options.mapping
+        )
+
+
+@router.get("")
+async def list_datasets(context: AppContext) -> list[DatasetSummary]:
+    """Every dataset, by name."""
+    return await datasets.list_datasets(context)
+
+
+@router.get("/{name:path}")
+async def describe_dataset(
+    context: AppContext, name: Annotated[Name, Path(examples=["math500"])]
+) -> DatasetDetail:
+    """One dataset, with the columns that tasks can be selected by."""
+    return await datasets.describe_dataset(context, name)

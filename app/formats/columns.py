@@ -1,0 +1,99 @@
+"""Which of a file's columns holds which of our fields: by its usual name, or by the user's mapping."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from app.domain.errors import InvalidInput
+from app.formats.files import Record
+from app.formats.values import BadValue, show
+
+_GAPS = re.compile(r"[\s_-]+")
+_MAX_SHAPES = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    read: Callable[[Any], Any]
+    aliases: Sequence[str]
+    """The usual names of its column. The first that a file has is taken."""
+
+
+def normalise(name: str) -> str:
+    """`Task ID`, ` task-id ` and `task_id` are one name."""
+    return _GAPS.sub("_", name.strip().lower())
+
+
+def listed(names: Iterable[str]) -> str:
+    shown = [show(name) for name in names]
+    return ", ".join(shown[:20]) + (", …" if len(shown) > 20 else "")
+
+
+def known_names(fields: Mapping[str, Field], mapping: Mapping[str, str]) -> set[str]:
+    return {alias for field in fields.values() for alias in field.aliases} | {
+        *map(normalise, mapping.values())
+    }
+
+
+def check_mapping(fields: Collection[str], mapping: Mapping[str, str]) -> None:
+    for ours in mapping:
+        if ours not in fields:
+            raise InvalidInput(
+                f"The mapping names {ours!r}, which is no field of ours. "
+                f"Write ours=theirs, where ours is one of: {', '.join(fields)}."
+            )
+
+
+class Columns:
+    """Reads one file's records. A field stays with the column in which it was first found."""
+
+    def __init__(self, fields: Mapping[str, Field], mapping: Mapping[str, str]) -> None:
+        """A field that is mapped to nothing is not read. A dotted name reaches into a JSON object."""
+        self.found: dict[str, str] = {}
+        self._fields = fields
+        self._paths = [name for name in mapping.values() if "." in name]
+        taken = {normalise(name) for name in mapping.values()}
+        self._wanted = {
+            ours: [alias for alias in field.aliases if alias not in taken] for ours, field in fields.items()
+        } | {ours: [normalise(theirs)] if theirs else [] for ours, theirs in mapping.items()}
+        self._plan = lru_cache(_MAX_SHAPES)(self._plan_for)
+
+    def read(self, record: Record) -> Record:
+        """The fields that the record has a column for, each as its type or None."""
+        for path in self._paths:
+            record = _with_nested(record, path)
+        values = {}
+        for ours, theirs, read in self._plan(tuple(record)):
+            try:
+                values[ours] = read(record[theirs])
+            except BadValue as error:
+                raise BadValue(f"{show(theirs)} {error}") from error
+        return values
+
+    def _plan_for(self, names: tuple[str, ...]) -> list[tuple[str, str, Callable[[Any], Any]]]:
+        spellings: dict[str, list[str]] = {}
+        for name in names:
+            spellings.setdefault(normalise(name), []).append(name)
+        plan = []
+        for ours, wanted in self._wanted.items():
+            if not (present := [name for name in wanted if name in spellings]):
+                continue
+            name = present[0]
+            theirs, *others = spellings[name]
+            if others:
+                raise BadValue(f"the columns {listed(spellings[name])} could each be {ours}. Rename one")
+            self._wanted[ours] = [name]
+            self.found.setdefault(ours, theirs)
+            plan.append((ours, theirs, self._fields[ours].read))
+        return plan
+
+
+def _with_nested(record: Record, path: str) -> Record:
+    value: Any = record
+    for step in path.split("."):
+        if not isinstance(value, dict) or step not in value:
+            return record
+        value = value[step]
+    return record | {path: value}

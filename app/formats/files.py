@@ -1,0 +1,120 @@
+"""A user's file: its format, and its bytes or text, unpacked and within limits."""
+
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import IO, Any, Literal
+
+from app.domain.errors import InvalidInput, TooLarge
+
+MAX_UNPACKED_BYTES = 32 * 2**30
+# One LiveCodeBench problem with its private tests is a line of up to a few hundred megabytes.
+MAX_RECORD_LENGTH = 512 * 2**20
+
+Format = Literal["jsonl", "json", "csv", "tsv", "parquet", "xlsx", "eval"]
+Record = dict[str, Any]
+Records = Iterator[tuple[int, Record]]
+"""Each record with the number by which a message names it."""
+
+ENDINGS: dict[str, Format] = {
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "json",
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".parquet": "parquet",
+    ".xlsx": "xlsx",
+    ".eval": "eval",
+}
+_UNITS = {"parquet": "row", "xlsx": "row", "eval": "sample"}
+_UNDECODED = re.compile("[\udc80-\udcff]")
+
+
+@dataclass(frozen=True, slots=True)
+class SourceFile:
+    name: str
+    """As the user knows it. Its ending gives the format."""
+    path: Path
+    on_read: Callable[[int], object] = lambda position: None
+    """Told how far into the stored bytes reading has come."""
+
+    @property
+    def gzipped(self) -> bool:
+        return self.name.lower().endswith(".gz")
+
+    @property
+    def unpacked_name(self) -> PurePosixPath:
+        return PurePosixPath((self.name[:-3] if self.gzipped else self.name).replace("\\", "/"))
+
+    @property
+    def format(self) -> Format:
+        if found := ENDINGS.get(self.unpacked_name.suffix.lower()):
+            return found
+        raise self.fault(f"its ending names no format. Use one of {', '.join(ENDINGS)}, with or without .gz")
+
+    def place(self, number: int) -> str:
+        return f"{self.name}, {_UNITS.get(self.format, 'line')} {number}"
+
+    def fault(self, message: object, number: int | None = None) -> InvalidInput:
+        place = self.name if number is None else self.place(number)
+        return InvalidInput(f"{place}: {str(message).rstrip('.')}.")
+
+    def too_long(self, number: int) -> TooLarge:
+        return TooLarge(
+            f"{self.place(number)}: one record is over {MAX_RECORD_LENGTH // 2**20} MiB. "
+            "Write one task or sample a line."
+        )
+
+
+class _Metered(io.RawIOBase):
+    """Reports progress, and stops a small file that unpacks without end."""
+
+    def __init__(self, file: SourceFile, stored: IO[bytes]) -> None:
+        self._file, self._stored, self._unpacked = file, stored, 0
+        self._read = gzip.GzipFile(fileobj=stored).read if file.gzipped else stored.read
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            chunk = self._read(len(buffer))
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise self._file.fault(
+                f"it cannot be unpacked as gzip ({error}). Copy it again, or drop .gz if it is not packed"
+            ) from error
+        self._unpacked += len(chunk)
+        if self._unpacked > MAX_UNPACKED_BYTES:
+            raise TooLarge(f"{self._file.name} unpacks to over {MAX_UNPACKED_BYTES // 2**30} GiB. Split it.")
+        self._file.on_read(self._stored.tell())
+        buffer[: len(chunk)] = chunk
+        return len(chunk)
+
+
+@contextmanager
+def open_bytes(file: SourceFile) -> Iterator[IO[bytes]]:
+    with file.path.open("rb") as stored:
+        yield io.BufferedReader(_Metered(file, stored), buffer_size=2**18)
+
+
+def read_text(file: SourceFile, *, chunk: int | None = None) -> Iterator[str]:
+    """Line by line with the line endings as they are, or else in pieces of `chunk` characters."""
+    with open_bytes(file) as stream:
+        # A strict decoder fails a whole buffer at once, and so could not name the line.
+        text = io.TextIOWrapper(stream, "utf-8-sig", errors="surrogateescape", newline="")
+        number = 1
+        while piece := text.read(chunk) if chunk else text.readline(MAX_RECORD_LENGTH):
+            if not piece.isascii() and (found := _UNDECODED.search(piece)):
+                raise file.fault(
+                    'this is not UTF-8 text. Save the file as UTF-8 (in Excel, as "CSV UTF-8")',
+                    number + piece.count("\n", 0, found.start()),
+                )
+            if len(piece) == MAX_RECORD_LENGTH:
+                raise file.too_long(number)
+            yield piece
+            number += piece.count("\n") if chunk else 1

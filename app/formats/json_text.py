@@ -1,0 +1,185 @@
+"""JSON and JSON Lines, one value at a time.
+
+Both use the standard decoder: of those that stream or are faster, none keeps NaN, which
+Python programs write, along with lone surrogates and the spelling of numbers.
+"""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from app.formats.files import MAX_RECORD_LENGTH, Record, Records, SourceFile, read_text
+from app.formats.values import TypedNumber, show
+
+_CHUNK = 2**18
+_SPACE = re.compile(r"[ \t\r\n]*")
+# A decoder that stops this near the end of what has been read may have met a word or number cut in two.
+_MARGIN = 32
+
+
+def _object(pairs: list[tuple[str, Any]]) -> Record:
+    record = dict(pairs)
+    if len(record) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"the key {show(key)} is given twice")
+    return record
+
+
+_DECODER = json.JSONDecoder(parse_float=TypedNumber.parse, object_pairs_hook=_object)
+
+
+def _invalid(error: Exception) -> str:
+    cause = error.msg.removesuffix(" at") if isinstance(error, json.JSONDecodeError) else error
+    return f"this is not valid JSON ({cause})"
+
+
+def as_record(file: SourceFile, number: int, value: Any) -> Record:
+    if not isinstance(value, dict):
+        raise file.fault(f'{show(value)} is not a JSON object. Write each as {{"column": value}}', number)
+    return value
+
+
+def parse_record(file: SourceFile, number: int, text: str) -> Record:
+    try:
+        return as_record(file, number, _DECODER.decode(text))
+    except (ValueError, RecursionError) as error:
+        remedy = "Mend it. One object takes one line, unless the file is named .json"
+        raise file.fault(f"{_invalid(error)}. {remedy}", number) from error
+
+
+def read_json_lines(file: SourceFile) -> Records:
+    for number, line in enumerate(read_text(file), 1):
+        if not line.isspace():
+            yield number, parse_record(file, number, line)
+
+
+class JsonCursor:
+    """Steps through a document's outer lists and objects, so that only one item is in memory."""
+
+    def __init__(self, file: SourceFile) -> None:
+        self.file, self.line = file, 1
+        self._chunks = read_text(file, chunk=_CHUNK)
+        self._text, self._at = "", 0
+
+    def peek(self) -> str:
+        """The first character of what comes next, or nothing at the end."""
+        while True:
+            space = _SPACE.match(self._text, self._at)
+            self._advance(space.end() if space else self._at)
+            if self._at < len(self._text) or not self._read_more():
+                return self._text[self._at : self._at + 1]
+
+    def value(self) -> Any:
+        self.peek()
+        while True:
+            try:
+                value, end = _DECODER.raw_decode(self._text, self._at)
+            except json.JSONDecodeError as error:
+                cut = error.msg.startswith("Unterminated") or self._near_end(error.pos)
+                if cut and self._read_more():
+                    continue
+                self._advance(error.pos)
+                raise self.file.fault(f"{_invalid(error)}. Mend it", self.line) from error
+            except (ValueError, RecursionError) as error:
+                raise self.file.fault(f"{_invalid(error)}. Mend it", self.line) from error
+            if not (self._near_end(end) and self._read_more()):
+                self._advance(end)
+                return value
+
+    def record(self) -> tuple[int, Record]:
+        self.peek()
+        line = self.line
+        return line, as_record(self.file, line, self.value())
+
+    def records(self) -> Records:
+        """The objects of the list that comes next."""
+        for _ in self._between("[", "]"):
+            yield self.record()
+
+    def members(self) -> Iterator[str]:
+        """The keys of the object that comes next. The caller reads each one's value."""
+        for _ in self._between("{", "}"):
+            self._expect('"')
+            key = self.value()
+            self._take(":")
+            yield key
+
+    def finish(self) -> None:
+        if self.peek():
+            raise self.file.fault("more follows the end of the JSON. Give each file on its own", self.line)
+
+    def _between(self, opening: str, closing: str) -> Iterator[None]:
+        self._take(opening)
+        if self.peek() != closing:
+            yield
+            while self.peek() != closing:
+                self._take(",")
+                yield
+        self._take(closing)
+
+    def _expect(self, mark: str) -> None:
+        if self.peek() != mark:
+            raise self.file.fault(f"this is not valid JSON (Expecting {mark!r}). Mend it", self.line)
+
+    def _take(self, mark: str) -> None:
+        self._expect(mark)
+        self._at += 1
+
+    def _advance(self, end: int) -> None:
+        self.line += self._text.count("\n", self._at, end)
+        self._at = end
+
+    def _near_end(self, position: int) -> bool:
+        return len(self._text) - position < _MARGIN
+
+    def _read_more(self) -> bool:
+        """Doubles what is held, so that decoding a long value again and again stays linear."""
+        held = len(self._text) - self._at
+        if held >= MAX_RECORD_LENGTH:
+            raise self.file.too_long(self.line)
+        more = "".join(next(self._chunks, "") for _ in range(held // _CHUNK + 1))
+        if more:
+            self._text, self._at = self._text[self._at :] + more, 0
+        return bool(more)
+
+
+def outline(file: SourceFile) -> dict[str, str]:
+    """The keys of a document that is one object, each with its value's first character.
+
+    It stops after `eval` or a list of objects, which is as far as is needed to tell the layouts apart.
+    """
+    cursor, found = JsonCursor(file), {}
+    for key in cursor.members() if cursor.peek() == "{" else ():
+        found[key] = cursor.peek()
+        if key == "eval" or (key in WRAPPERS and found[key] == "["):
+            break
+        cursor.value()
+    return found
+
+
+WRAPPERS = ("data", "rows", "records", "items", "tasks", "problems", "questions", "examples", "samples")
+
+
+def read_json(file: SourceFile) -> Records:
+    """A list of objects, bare or under a key such as `data`; or else one object after another."""
+    cursor = JsonCursor(file)
+    keys = outline(file)
+    if cursor.peek() == "[":
+        yield from cursor.records()
+    elif wrapper := next((key for key in WRAPPERS if keys.get(key) == "["), None):
+        yield from under(cursor, wrapper)
+    else:
+        while cursor.peek():
+            yield cursor.record()
+    cursor.finish()
+
+
+def under(cursor: JsonCursor, wanted: str) -> Records:
+    """The objects of the list under one key of the object that comes next."""
+    for key in cursor.members():
+        if key == wanted:
+            yield from cursor.records()
+        else:
+            cursor.value()

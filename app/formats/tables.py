@@ -1,0 +1,53 @@
+"""Rows of cells to records: finding the header under any title, and matching cells to it."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from app.formats.columns import normalise
+from app.formats.files import Records, SourceFile
+from app.formats.values import show
+
+HEADER_WITHIN = 50
+Row = Sequence[Any]
+
+
+def _filled(row: Row) -> int:
+    return sum(cell is not None and str(cell).strip() != "" for cell in row)
+
+
+def header_rank(row: Row, known: Collection[str]) -> tuple[int, int]:
+    """The header is the first row of the highest rank. Two known names settle it; one could be a title."""
+    names = sum(normalise(cell) in known for cell in row if isinstance(cell, str))
+    return (2, 0) if names >= 2 else (names, min(_filled(row), 2))
+
+
+def find_header(file: SourceFile, head: Sequence[Row], known: Collection[str]) -> int:
+    index = max(range(len(head)), key=lambda index: header_rank(head[index], known))
+    for number, row in enumerate(head[:index], 1):
+        if _filled(row) >= max(_filled(head[index]), 3):
+            raise file.fault(
+                f"this looks like data, yet the header follows at {index + 1}. Put the header first", number
+            )
+    return index
+
+
+def match_header(file: SourceFile, start: int, header: Row, rows: Iterable[tuple[int, Row]]) -> Records:
+    """Rows that are blank or repeat the header are passed over, and so are columns with no name."""
+    names = ["" if cell is None else str(cell).strip() for cell in header]
+    for name, count in Counter(filter(None, names)).items():
+        if count > 1:
+            raise file.fault(f"two columns are named {show(name)}. Rename or remove one", start)
+    width = max((index for index, name in enumerate(names, 1) if name), default=0)
+    for number, row in rows:
+        if row == header or not any(cell is not None and str(cell).strip() for cell in row):
+            continue
+        if len(row) < width or (len(row) > width and _filled(row[width:])):
+            raise file.fault(
+                f"it has {len(row)} cells where the header names {width}. "
+                "Give every row the same columns, and quote text that holds the separator",
+                number,
+            )
+        record = dict(zip(names, row, strict=False))
+        record.pop("", None)
+        yield number, record

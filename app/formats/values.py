@@ -1,0 +1,126 @@
+"""A cell or a JSON value as text, a label or a number. What cannot be one raises `BadValue`."""
+
+import datetime
+import reprlib
+from decimal import Decimal
+from math import isfinite, isnan
+from typing import Any, Self
+
+from pydantic import JsonValue
+
+from app.domain.text import is_storable, storable
+
+MAX_ID_LENGTH = 500
+_MAX_DEPTH = 50
+
+_LABELS = {
+    **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "1.00", "correct", "pass"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "0", "0.0", "0.00", "incorrect", "fail"), False),
+}
+_NO_NUMBER = {"", "na", "n/a", "nan", "null", "none"}
+_DATES = (datetime.date, datetime.time, datetime.timedelta)
+
+
+class BadValue(Exception):
+    """The cause and the remedy. Whoever catches it adds the file and the line."""
+
+
+class TypedNumber(float):
+    """A JSON number that remembers its spelling, so that `1e3` and `0.10` stay as typed."""
+
+    __slots__ = ("typed",)
+    typed: str
+
+    @classmethod
+    def parse(cls, typed: str) -> Self:
+        number = cls(typed)
+        number.typed = typed
+        return number
+
+
+class ErrorCell(str):
+    """A spreadsheet's `#N/A` or `#NAME?`: what it held before is lost."""
+
+
+def show(value: object) -> str:
+    """Short enough for a message."""
+    return repr(value[:60] + "…" if len(value) > 60 else value) if type(value) is str else reprlib.repr(value)
+
+
+def as_text(value: Any) -> str | None:
+    if value is None or type(value) is str:
+        return value
+    if isinstance(value, TypedNumber):
+        return value.typed
+    if isinstance(value, float) and isnan(value):  # how pandas writes a missing value
+        return None
+    if isinstance(value, int | float | Decimal):
+        return str(value)
+    if isinstance(value, (*_DATES, ErrorCell)):
+        raise BadValue(
+            f"holds {value}, as when a spreadsheet takes 1/2 for a date or =5 for a formula. "
+            "Format the column as text and enter the value again"
+        )
+    raise BadValue(f"holds {show(value)} where text belongs. Map another column to it")
+
+
+def as_trimmed(value: Any) -> str | None:
+    """Without the padding around it. None if nothing is left."""
+    text = as_text(value)
+    return (text and text.strip()) or None
+
+
+def as_id(value: Any) -> str | None:
+    text = as_trimmed(value)
+    if text and (len(text) > MAX_ID_LENGTH or not is_storable(text)):
+        raise BadValue(f"holds {show(text)}. Use at most {MAX_ID_LENGTH} characters of plain text")
+    return text
+
+
+def as_label(value: Any) -> bool | None:
+    if value is None or isinstance(value, bool):
+        return value
+    if (text := as_trimmed(value)) is None:
+        return None
+    if (label := _LABELS.get(text.lower())) is None:
+        raise BadValue(f"holds {show(text)}. Write true or false, 1 or 0, or yes or no")
+    return label
+
+
+def as_number(value: Any) -> float | None:
+    if isinstance(value, list) and len(value) == 1:  # a reward model's output, not yet squeezed
+        value = value[0]
+    text = as_trimmed(value)
+    if text is None or text.lower() in _NO_NUMBER:
+        return None
+    try:
+        number = float(text)
+    except ValueError:
+        number = float("nan")
+    if not abs(number) < 1e100:
+        raise BadValue(f"holds {show(text)}. Write a number such as 1234.5, with no commas")
+    return number
+
+
+def as_count(value: Any) -> int | None:
+    number = value if type(value) is int else as_number(value)
+    if number is None:
+        return None
+    if not 0 <= number < 2**31 or number != int(number):
+        raise BadValue(f"holds {show(value)}. Write a whole number from 0 to {2**31 - 1:,}")
+    return int(number)
+
+
+def as_json(value: Any, depth: int = 0) -> JsonValue:
+    """Any value, in a form that Postgres holds as JSON. Bytes, such as an image, are left out."""
+    if depth > _MAX_DEPTH:
+        raise BadValue(f"a value is nested over {_MAX_DEPTH} deep. Leave that column out")
+    if isinstance(value, dict):
+        return {storable(str(key)): as_json(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [as_json(item, depth + 1) for item in value]
+    if isinstance(value, float):
+        return float(value) if isfinite(value) else None
+    if value is None or isinstance(value, bytes):
+        return None
+    return value if isinstance(value, int) and abs(value) < 2**63 else storable(str(value))

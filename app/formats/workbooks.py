@@ -1,0 +1,71 @@
+"""Excel workbooks: the one sheet that holds the table."""
+
+import warnings
+from collections.abc import Collection, Iterator
+from itertools import chain, islice
+from typing import Any
+
+import openpyxl
+
+from app.domain.errors import TooLarge
+from app.formats.archives import open_seekable, open_zip, report_share
+from app.formats.files import MAX_RECORD_LENGTH, Records, SourceFile
+from app.formats.tables import HEADER_WITHIN, Row, find_header, header_rank, match_header
+from app.formats.values import ErrorCell
+
+# They are about styles and extensions, which are not read.
+warnings.filterwarnings("ignore", module="openpyxl")
+
+# openpyxl has no error of its own: these are what its parsers raise on damaged parts.
+_DAMAGED = (LookupError, TypeError, AttributeError, SyntaxError, ArithmeticError)
+_MAX_ROWS = 2**20
+
+
+def read_workbook(file: SourceFile, known: Collection[str]) -> Records:
+    with open_seekable(file) as stream, open_zip(file, stream) as archive:
+        # Only the sheets stream. The rest, which holds every distinct text, is kept in memory.
+        held = sum(part.file_size for part in archive.infolist() if "worksheets/" not in part.filename)
+        if held > MAX_RECORD_LENGTH:
+            raise TooLarge(
+                f"{file.name} holds over {MAX_RECORD_LENGTH // 2**20} MiB of text. Save it as CSV."
+            )
+        try:
+            book = openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
+            yield from _records(file, _table_sheet(file, book.worksheets, known), known)
+        except _DAMAGED as error:
+            raise file.fault("it is not a readable workbook. Save it again as .xlsx or as CSV") from error
+
+
+def _table_sheet(file: SourceFile, sheets: list[Any], known: Collection[str]) -> Any:
+    ranks = {
+        sheet: max((header_rank(row, known) for row in islice(_rows(sheet), HEADER_WITHIN)), default=(0, 0))
+        for sheet in sheets
+    }
+    best = [sheet for sheet in sheets if ranks[sheet] == max(ranks.values())]
+    if len(best) > 1 and ranks[best[0]][0]:
+        titles = ", ".join(repr(sheet.title) for sheet in best)
+        raise file.fault(f"the sheets {titles} each hold a table. Save each as a file of its own")
+    return best[0]
+
+
+def _records(file: SourceFile, sheet: Any, known: Collection[str]) -> Records:
+    rows = _rows(sheet)
+    if not (head := list(islice(rows, HEADER_WITHIN))):
+        return
+    index = find_header(file, head, known)
+    header = head[index]
+
+    def padded() -> Iterator[tuple[int, Row]]:
+        for number, row in enumerate(chain(head[index + 1 :], rows), index + 2):
+            if number % 1000 == 0:
+                report_share(file, number, _MAX_ROWS)
+            yield number, row + [None] * (len(header) - len(row))
+
+    yield from match_header(file, index + 1, header, padded())
+
+
+def _rows(sheet: Any) -> Iterator[list[Any]]:
+    # Some programs state a sheet's size wrongly, and openpyxl would stop there.
+    sheet.reset_dimensions()
+    for row in islice(sheet.iter_rows(), _MAX_ROWS):
+        yield [ErrorCell(cell.value) if cell.data_type == "e" else cell.value for cell in row]

@@ -1,0 +1,133 @@
+"""Loading and describing datasets."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from pydantic import BaseModel, Field
+
+from app.domain.errors import Conflict
+from app.domain.experiments import Dataset, DatasetKind
+from app.domain.tasks import Task
+from app.formats.datasets import TaskReader
+from app.formats.files import SourceFile
+from app.services.context import Context
+from app.services.reading import in_batches, reading_turn
+from app.store import datasets, tasks
+from app.store.database import Connection
+
+
+class DatasetSummary(BaseModel):
+    name: str = Field(examples=["math500"])
+    kind: DatasetKind
+    tasks: int = Field(examples=[500])
+
+
+class LoadedDataset(DatasetSummary):
+    created: bool = Field(description="False if these tasks were already stored under this name.")
+    read: dict[str, str] = Field(
+        description="The column that each field was read from.",
+        examples=[{"id": "unique_id", "problem": "problem", "reference": "answer"}],
+    )
+
+
+class DatasetColumn(BaseModel):
+    name: str = Field(examples=["level"])
+    values: dict[str, int] | None = Field(
+        description="The number of tasks with each value. Null where values are many or long.",
+        examples=[{"4": 128, "5": 134}],
+    )
+
+
+class DatasetDetail(DatasetSummary):
+    columns: list[DatasetColumn] = Field(description="What `select.where` can filter on.")
+
+
+async def load_dataset(
+    context: Context, *, name: str, filename: str, path: Path, mapping: Mapping[str, str] | None = None
+) -> LoadedDataset:
+    reader = TaskReader(SourceFile(filename, path), mapping or {})
+    async with reading_turn(context), context.database.transaction() as connection:
+        if existing := await datasets.claim_name(connection, name):
+            await _require_same(connection, existing, reader)
+        dataset = existing or await _store(connection, name, reader)
+    return LoadedDataset(**dict(_summary(dataset)), created=existing is None, read=reader.columns.found)
+
+
+async def list_datasets(context: Context) -> list[DatasetSummary]:
+    async with context.database.snapshot() as connection:
+        return [_summary(dataset) for dataset in await datasets.with_names(connection)]
+
+
+async def describe_dataset(context: Context, name: str) -> DatasetDetail:
+    async with context.database.snapshot() as connection:
+        dataset = await datasets.named(connection, name)
+        found = await datasets.column_values(connection, dataset.id)
+    columns = [DatasetColumn(name=column, values=values) for column, values in found.items()]
+    return DatasetDetail(**dict(_summary(dataset)), columns=columns)
+
+
+def _summary(dataset: Dataset) -> DatasetSummary:
+    return DatasetSummary(name=str(dataset.name), kind=dataset.kind, tasks=dataset.task_count)
+
+
+async def _store(connection: Connection, name: str, reader: TaskReader) -> Dataset:
+    dataset_id, digest = await datasets.begin(connection, name), hashlib.sha256()
+    async for batch in in_batches(_digesting(reader, digest), _length):
+        await datasets.add_tasks(connection, dataset_id, batch)
+    return await datasets.seal(
+        connection, dataset_id, "code" if reader.is_code else "math", digest.hexdigest()
+    )
+
+
+async def _require_same(connection: Connection, existing: Dataset, reader: TaskReader) -> None:
+    stored = iter((await tasks.of_dataset(connection, existing.id)).values())
+    digest, count, difference = hashlib.sha256(), 0, None
+    async for batch in in_batches(_digesting(reader, digest), _length):
+        count += len(batch)
+        for task, old in zip(batch, stored, strict=False):
+            difference = difference or _difference(old, task)
+    if count != existing.task_count:
+        difference = f"it has {existing.task_count:,} tasks, and this file {count:,}"
+    if digest.hexdigest() != existing.digest:
+        difference = difference or "its tests are not the same"
+        raise Conflict(
+            f"The dataset {existing.name!r} exists and differs: {difference}. "
+            "A dataset never changes, so choose another name."
+        )
+
+
+def _difference(old: Task, new: Task) -> str | None:
+    before, after = _parts(old), _parts(new)
+    part = next((part for part in before if before[part] != after[part]), None)
+    return part and f"this file changes the {part} of task {old.key!r}"
+
+
+def _parts(task: Task) -> dict[str, object]:
+    """What makes two tasks the same. A CSV has only text, so a column's 4 and "4" are one value."""
+    return {
+        "id": task.key,
+        "text": task.text,
+        "reference": task.reference,
+        "instructions": task.instructions,
+        "columns": sorted(
+            (
+                name.lower(),
+                json.dumps(value, sort_keys=True) if isinstance(value, dict | list) else str(value),
+            )
+            for name, value in task.columns.items()
+            if value not in (None, "")
+        ),
+    }
+
+
+def _digesting(source: Iterable[Task], digest: "hashlib._Hash") -> Iterator[Task]:
+    for task in source:
+        digest.update(json.dumps(_parts(task)).encode())
+        digest.update(task.tests or b"")
+        yield task
+
+
+def _length(task: Task) -> int:
+    return len(task.text) + len(task.tests or b"") + len(str(task.columns))
