@@ -11,6 +11,8 @@ COPY app app
 RUN uv sync --frozen --no-dev --no-editable
 
 FROM python:3.13-slim
+# The sandbox for code needs libseccomp. In a container it uses Landlock, so bubblewrap is left out.
+RUN apt-get update && apt-get install --yes --no-install-recommends libseccomp2 && rm -r /var/lib/apt/lists/*
 RUN useradd --uid 10001 --create-home ballotbank && install -d -o ballotbank /data
 COPY --from=build /opt/ballotbank /opt/ballotbank
 # Without BALLOTBANK_DATABASE_URL, the embedded Postgres keeps its files in /data: mount a volume there.

@@ -17,7 +17,7 @@ x-ballotbank: &ballotbank
 x-long-running: &long-running
   <<: *ballotbank
   restart: unless-stopped
-  # On SIGTERM a worker gives its calls in flight 25 s, and then must still bank them.
+  # On SIGTERM a worker lets its calls in flight run for `grace_seconds`, and must then bank them.
   stop_grace_period: 40s
   depends_on:
     migrate:
