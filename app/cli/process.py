@@ -1,0 +1,71 @@
+"""What the commands that hold the database share: the event loop, the signals and the connection."""
+
+import asyncio
+import os
+import signal
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager, suppress
+from typing import Any, TypeVar
+
+from app.domain.config import Config
+from app.domain.errors import BallotbankError, Unavailable
+from app.services.context import Context
+from app.settings import Settings
+from app.store.database import DATABASE_ERRORS, describe_outage, is_outage
+from app.store.opening import open_database
+
+T = TypeVar("T")
+
+
+def run_async(work: Coroutine[Any, Any, T]) -> T:
+    """Runs it to the end. An error that the user can mend comes out alone, even from a task group."""
+    try:
+        with asyncio.Runner(loop_factory=_loop_factory()) as runner:
+            return runner.run(work)
+    except (ExceptionGroup, *DATABASE_ERRORS) as raised:
+        error: Exception = raised
+        while isinstance(error, ExceptionGroup):
+            error = error.exceptions[0]
+        if isinstance(error, BallotbankError):
+            raise error from None
+        if isinstance(error, DATABASE_ERRORS) and is_outage(error) and not isinstance(error, BrokenPipeError):
+            raise Unavailable(
+                f"Postgres cannot be reached ({describe_outage(error)}). What was banked is kept: "
+                "run the command again once it is back."
+            ) from None
+        raise
+
+
+def _loop_factory() -> Callable[[], asyncio.AbstractEventLoop] | None:
+    with suppress(ImportError):
+        import uvloop
+
+        return uvloop.new_event_loop
+    return None
+
+
+def stop_on_signals(announce: Callable[[], object]) -> asyncio.Event:
+    """SIGTERM or Ctrl-C sets the event, so that calls in flight are banked. A second one exits at once."""
+    loop, stop = asyncio.get_running_loop(), asyncio.Event()
+    asked = False
+
+    def handle(number: int, _: object) -> None:
+        nonlocal asked
+        if asked:
+            os._exit(128 + number)
+        asked = True
+        with suppress(RuntimeError):  # the loop has closed, and the process is ending anyway
+            loop.call_soon_threadsafe(stop.set)
+            loop.call_soon_threadsafe(announce)
+
+    # Not the loop's own handlers: they would wait while the loop is blocked, and Windows has none.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, handle)
+    return stop
+
+
+@asynccontextmanager
+async def opened(config: Config) -> AsyncIterator[Context]:
+    settings = Settings()
+    async with open_database(settings.database_url, settings.home) as database:
+        yield Context(database, config)
