@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import accumulate
 
 from app.grading import expressions
 from app.grading.notation import MAX_ANSWER, text_identity, tidy
@@ -10,6 +11,7 @@ from app.grading.numeric import grade_number
 from app.grading.rationals import is_unit, read_quantity
 from app.grading.shapes import LIST, NAMED, TUPLE, UNION, Group, Shape, read_shape
 
+_MAX_DEPTH = 12
 _NAME = re.compile(r"(?:[a-zA-Z ]|\\[a-zA-Z]+)+(?:_\w|_\{[^{}]*\})?'*(?:\^\{-1\})?(?:\{\w+\}|\([^()]*\))?")
 _CHOICE = re.compile(
     r"(?i:option |choice )?(?:\( ?([A-Ja-j]) ?\)|([A-J])(?:[.):]|$))(?:$| (?![-+*/^(]|\\cdot))"
@@ -21,12 +23,16 @@ _UNIT = re.compile(r"(?<=[\d})a-z])(?: ?\^\\circ| ?%| (?:[a-zA-Z]{2}|m\b).*)$")
 
 
 def equivalent(reference: str, answer: str) -> bool:
-    if max(len(reference), len(answer)) > MAX_ANSWER:
-        return False
     try:
-        return _same(_shape(reference), _shape(answer))
-    except RecursionError:  # Brackets nested hundreds deep. Such an answer equals only the same text.
+        return _is_parsable(reference) and _is_parsable(answer) and _same(_shape(reference), _shape(answer))
+    except RecursionError:  # a tower hundreds of powers high
         return False
+
+
+def _is_parsable(text: str) -> bool:
+    """The parser takes minutes over brackets nested hundreds deep. Such an answer equals only its own text."""
+    depths = accumulate((character in "([{") - (character in ")]}") for character in text)
+    return len(text) <= MAX_ANSWER and max(depths, default=0) <= _MAX_DEPTH
 
 
 @lru_cache(maxsize=4096)

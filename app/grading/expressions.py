@@ -37,7 +37,13 @@ _NO_VALUE = (
 
 # The parser would misread each of these, or work at it without end.
 _UNREADABLE = re.compile(
-    r"(?<![\d^_])\d+ \d|(?<![a-zA-Z\d])\d+ ?_|\d[eE][-+]?\d{4}|\\(?:binom|gcd|lcm).*(?:\d{6}|\^[^+-]*\^)|[<>=,&]"
+    r"""
+      (?<![\d^_])\d+[ ]\d                                   # `3 4` would be 7
+    | (?<![a-zA-Z\d])\d+[ ]?_                               # `52_8` would be 52
+    | \d[eE][-+]?\d{4}
+    | \\(?:binom|gcd|lcm)[ ]?[({][^)}]*?(?:\d{6}|[\d}]\^|!)  # these are worked out while they are read
+    """,
+    re.VERBOSE,
 )
 _REWRITES = [
     (re.compile(pattern), replacement)
@@ -89,9 +95,7 @@ def ratio_sign(reference: str, answer: str) -> int:
 
 @lru_cache(maxsize=4096)
 def _parse(text: str) -> Expression | None:
-    if _UNREADABLE.search(
-        re.sub(r"\([\d, ]*\)|_\{[^{}]*\}", lambda inner: re.sub("[,=] ?", "+", inner[0]), text)
-    ):
+    if _UNREADABLE.search(text):
         return None
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)

@@ -36,12 +36,13 @@ _COMMAND = re.compile(r"\\(?:([a-zA-Z]+)|(!)\s*|(.)|\Z)", re.DOTALL)
 _RAISED = re.compile("[⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻]+")
 _LOWERED = re.compile("[₀₁₂₃₄₅₆₇₈₉]+")
 _VULGAR_FRACTION = re.compile("[¼-¾⅐-⅞]")
+_BRACED = r"\{(?:[^{}]++|\{(?:[^{}]++|\{[^{}]*+\})*+\})*+\}"
 _WRAPPER = re.compile(
     r"\\(?:(text(?:bf|it|rm|normal|sf|tt)?|mbox|mathrm)|math(?:bf|it|sf)|boldsymbol|bm|boxed|fbox|underline)"
-    r" ?\{((?:[^{}]++|\{(?:[^{}]++|\{[^{}]*+\})*+\})*+)\}"
+    rf" ?({_BRACED})"
 )
 _MAX_WRAPPERS = 8
-_ARGUMENT = r" ?(\{[^{}]*+\}|\\[a-zA-Z]++|[^\s{}\[(\\])"
+_ARGUMENT = rf" ?({_BRACED}|\\[a-zA-Z]++|[^\s{{}}\[(\\])"
 _FRACTION = re.compile(rf"\\frac(?![a-z]{{3}}){_ARGUMENT}(?:{_ARGUMENT})?")
 _ROOT = re.compile(r"\\sqrt ?(\d++|\\[a-zA-Z]++|[a-zA-Z])")
 _BRACED_SCRIPT = re.compile(r"([_^]) ?\{ ?(\w|\\circ) ?\}(?!\d)")
@@ -55,6 +56,8 @@ def tidy(answer: str) -> str:
         text = _RAISED.sub(lambda raised: f"^{{{raised[0]}}}", text)
         text = _LOWERED.sub(lambda lowered: f"_{{{lowered[0]}}}", text)
         text = _VULGAR_FRACTION.sub(r" \g<0>", text)
+    if r"\begin" not in text:  # Outside a matrix, two backslashes are one that was escaped twice.
+        text = text.replace("\\\\", "\\")
     text = _COMMAND.sub(_respell, text).translate(_SYMBOLS)
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).translate(_SYMBOLS)
@@ -89,17 +92,20 @@ def _respell(command: re.Match[str]) -> str:
 
 def _unwrap(text: str) -> str:
     for _ in range(_MAX_WRAPPERS):
-        # Words are set apart, so that `5\text{m}` has a unit where `5m` has a variable.
-        text, found = _WRAPPER.subn(
-            lambda wrapper: f" {wrapper[2]} " if wrapper[1] and wrapper[2][:1].isalpha() else wrapper[2], text
-        )
+        text, found = _WRAPPER.subn(_contents, text)
         if not found:
             break
     return text
 
 
+def _contents(wrapper: re.Match[str]) -> str:
+    """Words are set apart, so that `5\\text{m}` has a unit where `5m` has a variable."""
+    inside = wrapper[2][1:-1]
+    return f" {inside} " if wrapper[1] and inside[:1].isalpha() else inside
+
+
 def _brace_arguments(fraction: re.Match[str]) -> str:
-    arguments = (argument for argument in fraction.groups() if argument)
+    arguments = (_FRACTION.sub(_brace_arguments, argument) for argument in fraction.groups() if argument)
     return r"\frac" + "".join(part if part[0] == "{" else f"{{{part}}}" for part in arguments)
 
 

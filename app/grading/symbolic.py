@@ -34,7 +34,7 @@ class SymbolicGrader:
 
     def __init__(self, *, processes: int, seconds: float = SECONDS) -> None:
         self._processes = processes
-        self._seconds = seconds
+        self.seconds = seconds
         self._pool: ProcessPool | None = None
         self._compared: dict[tuple[str, str], bool] = {}
 
@@ -99,10 +99,10 @@ class SymbolicGrader:
             self._pool = ProcessPool(self._processes, initializer=_prepare, context=context)
         pool = self._pool
         try:
-            work = pool.schedule(_equivalents, (references, answer, self._seconds), timeout=self._seconds)
+            work = pool.schedule(_equivalents, (references, answer, self.seconds), timeout=self.seconds)
             return await asyncio.wrap_future(work)
         except TimeoutError:
-            return GraderFault(f"The symbolic grader gave up on this answer after {self._seconds:g} s.")
+            return GraderFault(f"The symbolic grader gave up on this answer after {self.seconds:g} s.")
         except Exception as error:  # noqa: BLE001 - SymPy can raise anything, and its process can die
             if (isinstance(error, BrokenProcessPool) or not pool.active) and pool is self._pool:
                 await self.close()

@@ -20,6 +20,8 @@ EQUIVALENT = _pairs(r"""
 2\sqrt{5} :: 2\sqrt{5} \approx 4.47
 4\sqrt{2} :: 2\sqrt{8} = 4\sqrt{2}
 1024 :: 2^{10}
+\frac{\sqrt{21}}{5} :: \frac{\sqrt{21}}5
+\frac{\pi}{2} :: \\frac{\\pi}{2}
 1024 :: 2**10
 6 :: 2(3)
 1 :: 2\left(\frac{1}{2}\right)
