@@ -3,8 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from pydantic import BaseModel, Field
-
+from app.domain.control import Retried
 from app.domain.errors import Conflict
 from app.domain.experiments import Experiment
 from app.domain.progress import Completion
@@ -16,13 +15,6 @@ from app.store import control, counts, experiments, plan, queue
 from app.store.database import Connection
 from app.store.gates import settle_gates
 from app.store.grades import queue_grading
-
-
-class Retried(BaseModel):
-    draws: int = Field(
-        description="Failed draws, and gated draws whose row may now be pivotal, queued again."
-    )
-    ballots: int = Field(description="Ballots on which the grader had failed, queued for grading again.")
 
 
 @asynccontextmanager

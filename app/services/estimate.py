@@ -4,9 +4,8 @@ import asyncio
 from collections.abc import Sequence
 from statistics import fmean
 
-from pydantic import BaseModel, Field
-
 from app.domain.calls import Usage
+from app.domain.dry_runs import ArmEstimate, Estimate, Outlay
 from app.domain.experiments import NewArm
 from app.domain.prices import Price
 from app.domain.prompts import likely_tokens, messages_for, most_tokens
@@ -18,34 +17,6 @@ from app.store import counts
 
 _ASSUMED_REPLY_TOKENS = 1000
 _ASSUMED_PIVOTAL_SHARE = 0.25
-
-
-class Outlay(BaseModel):
-    calls: int
-    tokens: int
-    cost_usd: float | None = Field(description="Null if a price is unknown.")
-
-
-class ArmEstimate(BaseModel):
-    name: str
-    model: str
-    draws: int
-    budgets: list[int] = Field(description="After clamping to the model's output cap.")
-    likely: Outlay
-    worst: Outlay
-    basis: str = Field(description="What `likely` rests on.")
-
-
-class Estimate(BaseModel):
-    tasks: int
-    rows: int
-    draws: int
-    likely: Outlay
-    worst: Outlay = Field(
-        description="Every draw fills every budget. Only `limits` also bound retried calls."
-    )
-    arms: list[ArmEstimate]
-    warnings: list[str]
 
 
 async def estimate(context: Context, spec: ExperimentSpec) -> Estimate:

@@ -3,8 +3,8 @@
 import asyncio
 from typing import Any
 
-from pydantic import Field
-
+from app.domain.control import Reversal
+from app.domain.descriptions import Created
 from app.domain.errors import Conflict, InvalidInput
 from app.domain.experiments import Arm, Experiment, NewArm
 from app.domain.spec import (
@@ -12,35 +12,16 @@ from app.domain.spec import (
     MAX_VERIFIERS,
     ArmSpec,
     ExperimentSpec,
-    Input,
-    Limits,
-    Name,
-    Replications,
     VerifierSpec,
 )
 from app.services import endpoints
 from app.services.context import Context
 from app.services.control import changing, resume, set_limits
 from app.services.drafts import arm_warnings, check_prices, check_size, freeze_verifier, is_simulated
-from app.services.experiments import Created, create, plan_arm, refuse_differences, require_same
+from app.services.experiments import create, plan_arm, refuse_differences, require_same
 from app.store import control, datasets, experiments, plan, tasks
 from app.store.database import Connection
 from app.store.gates import settle_gates
-
-
-class MoreReplications(Input):
-    total: Replications = Field(
-        description="The new total, so that sending it twice buys nothing more.", examples=[5]
-    )
-
-
-class Reversal(Input):
-    verifier: Name | None = Field(
-        None, description="Whose model becomes the engine. Needed if there are several."
-    )
-    name: Name | None = Field(None, description="By default the name with `-reversed` added.")
-    replications: Replications | None = None
-    limits: Limits | None = Field(None, description="By default the same again, counted on their own.")
 
 
 async def add_verifier(context: Context, experiment_id: int, verifier: VerifierSpec) -> Created:

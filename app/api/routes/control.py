@@ -3,12 +3,11 @@
 from fastapi import APIRouter
 
 from app.api.dependencies import AppContext, ExperimentId
+from app.domain.control import MoreReplications, Retried, Reversal
+from app.domain.descriptions import Created
 from app.domain.progress import Completion
 from app.domain.spec import Limits, VerifierSpec
 from app.services import control, extend
-from app.services.control import Retried
-from app.services.experiments import Created
-from app.services.extend import MoreReplications, Reversal
 
 router = APIRouter(prefix="/experiments/{id}", tags=["control"])
 

@@ -5,11 +5,11 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Query
 
 from app.api.dependencies import AppContext, ExperimentId
+from app.domain.descriptions import Created, ExperimentView
+from app.domain.dry_runs import Estimate
 from app.domain.progress import Completion, Missing
 from app.domain.spec import ExperimentSpec, Name
 from app.services import completion, estimate, experiments
-from app.services.estimate import Estimate
-from app.services.experiments import Created, ExperimentView
 
 router = APIRouter(prefix="/experiments", tags=["experiments"])
 

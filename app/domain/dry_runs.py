@@ -1,0 +1,31 @@
+"""What a spec would call and cost."""
+
+from pydantic import BaseModel, Field
+
+
+class Outlay(BaseModel):
+    calls: int
+    tokens: int
+    cost_usd: float | None = Field(description="Null if a price is unknown.")
+
+
+class ArmEstimate(BaseModel):
+    name: str
+    model: str
+    draws: int
+    budgets: list[int] = Field(description="After clamping to the model's output cap.")
+    likely: Outlay
+    worst: Outlay
+    basis: str = Field(description="What `likely` rests on.")
+
+
+class Estimate(BaseModel):
+    tasks: int
+    rows: int
+    draws: int
+    likely: Outlay
+    worst: Outlay = Field(
+        description="Every draw fills every budget. Only `limits` also bound retried calls."
+    )
+    arms: list[ArmEstimate]
+    warnings: list[str]
