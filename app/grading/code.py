@@ -16,7 +16,8 @@ from app.domain.tasks import Task
 from app.grading.outputs import read_json, same_text, same_value
 from app.grading.sandbox.choice import best_sandbox
 from app.grading.sandbox.inside.checks import FAILED, PASSED
-from app.grading.sandbox.runs import Ending, RunLimits, Sandbox, memory_file
+from app.grading.sandbox.memory_files import memory_file
+from app.grading.sandbox.runs import Ending, RunLimits, Sandbox
 from app.grading.sandbox.supervisors import SandboxFault
 
 VERSION = "1"

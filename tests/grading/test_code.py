@@ -46,7 +46,7 @@ def detail(any_sandbox):
             f"assert pow(2, 3, 5) == 3 and datetime.date and Counter('a')['a'] and inf > gcd(2, 4)\n{ADD}",
             None,
         ),
-        (f"@cache\ndef depth(n): return n and depth(n - 1) + 1\ndepth(5_000)\nstr(10**20_000)\n{ADD}", None),
+        (f"def depth(n): return n and depth(n - 1) + 1\ndepth(45_000)\nstr(10**20_000)\n{ADD}", None),
         (None, "no code"),
         ("print(3)", "wrong answer on test 2"),
         (f"{ADD}\n[][0]", "crash on test 1: IndexError"),

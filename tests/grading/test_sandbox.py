@@ -213,7 +213,6 @@ except OSError: print("ok")
         "os.remove({file!r})",
         "open({folder!r} + '/new', 'w')",
         "os.makedirs({folder!r} + '/new')",
-        "os.memfd_create('room')",
     ],
 )
 async def test_a_program_cannot_read_change_or_add_files(is_refused, tmp_path, attempt):
@@ -221,6 +220,11 @@ async def test_a_program_cannot_read_change_or_add_files(is_refused, tmp_path, a
     file.write_text("kept")
     assert await is_refused(attempt.format(file=str(file), folder=str(tmp_path)))
     assert [path.read_text() for path in tmp_path.iterdir()] == ["kept"]
+
+
+async def test_a_program_gets_no_memory_outside_its_limit(grade):
+    program = "import ctypes\nlibc = ctypes.CDLL(None)\nprint(libc.memfd_create(b'', 0), libc.pipe(bytes(8)))"
+    assert await grade(program, stdin_task(("", "-1 -1"))) == PASS
 
 
 async def test_python_is_readable_but_installed_packages_are_not(is_refused):

@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 from app.domain.errors import InvalidInput
-from app.grading.sandbox.runs import RunLimits, Sandbox, memory_file
+from app.grading.sandbox.memory_files import memory_file
+from app.grading.sandbox.runs import RunLimits, Sandbox
 from app.grading.sandbox.supervisors import SandboxFault
 from app.grading.sandbox.walls import WALLS
 

@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from typing import IO, Any
 
+from app.grading.sandbox.memory_files import memory_file
 from app.grading.sandbox.supervisors import Launcher, SandboxFault, Supervisor
 
 _MAX_NOTE_BYTES = 200
@@ -32,14 +33,6 @@ class Ending:
     timed_out: bool
     note: str
     """What the harness noted, such as an exception's name. The program can forge it."""
-
-
-def memory_file(content: bytes = b"") -> IO[bytes]:
-    """A file with no path, so that a program reaches it only if handed it."""
-    file = os.fdopen(os.memfd_create("ballotbank"), "w+b")
-    file.write(content)
-    file.seek(0)
-    return file
 
 
 class Sandbox:

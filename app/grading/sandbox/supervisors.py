@@ -5,10 +5,10 @@ import os
 import signal
 import socket
 import subprocess
-import tempfile
 from collections.abc import Sequence
 from typing import Any
 
+from app.grading.sandbox.memory_files import memory_file
 from app.grading.sandbox.syscalls import filters
 from app.grading.sandbox.view import host_view
 from app.grading.sandbox.walls import INSIDE, WALLS
@@ -48,7 +48,7 @@ class Supervisor:
 
     def __init__(self, launcher: Launcher) -> None:
         self.control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        self._errors = tempfile.TemporaryFile()  # noqa: SIM115 (closed with the supervisor)
+        self._errors = memory_file()
         with theirs:
             self._process = subprocess.Popen(
                 launcher.command,

@@ -4,6 +4,8 @@ import errno
 import os
 from typing import Any
 
+from app.grading.sandbox.memory_files import memory_file
+
 # Enough to compute, to use open files and to run threads. Nothing here makes a socket, a process or
 # shared memory, sends a signal, or changes a file's name, mode or owner.
 _ALLOWED = """
@@ -56,7 +58,7 @@ def filters() -> dict[str, Any]:
 
 
 def _compiled(rules: Any) -> str:
-    with os.fdopen(os.memfd_create("filter"), "w+b") as file:
+    with memory_file() as file:
         rules.export_bpf(file)
         file.seek(0)
         return file.read().hex()

@@ -1,4 +1,4 @@
-"""What a freshly forked process gives up before it meets a program."""
+"""The system calls that confine and watch a freshly forked process."""
 
 import ctypes
 import math
@@ -11,7 +11,7 @@ from typing import Any
 
 _PR_SET_PDEATHSIG, _PR_SET_DUMPABLE, _PR_SET_NO_NEW_PRIVS = 1, 4, 38
 _SECCOMP_SET_MODE_FILTER, _SECCOMP_FILTER_FLAG_NEW_LISTENER = 1, 8
-_LANDLOCK_RESTRICT_SELF = 446  # The same on every architecture.
+_PIDFD_OPEN, _LANDLOCK_RESTRICT_SELF = 434, 446  # The same on every architecture.
 _CAPABILITY_VERSION_3 = 0x20080522
 _BPF_INSTRUCTION_BYTES = 8
 _MAX_OPEN_FILES = 64
@@ -27,6 +27,11 @@ def listen_for_threads(settings: dict[str, Any]) -> int:
     """
     _call("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     return _load_filter(settings, "thread_filter", _SECCOMP_FILTER_FLAG_NEW_LISTENER)
+
+
+def exit_descriptor(pid: int) -> int:
+    """Readable once the process exits. Not every build of Python has `os.pidfd_open`."""
+    return _call("syscall", _PIDFD_OPEN, pid, 0)
 
 
 def confine(settings: dict[str, Any], limits: dict[str, Any], keep: list[int]) -> None:

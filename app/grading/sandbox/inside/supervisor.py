@@ -79,7 +79,7 @@ def _enter(
 
 
 def _supervise(pid: int, seconds: float, control: int, listener: int) -> dict[str, Any]:
-    exited = os.pidfd_open(pid)
+    exited = confinement.exit_descriptor(pid)
     stalled = not _watch(pid, exited, max(_MIN_WINDOW_SECONDS, 2 * seconds), control, listener)
     if stalled:
         os.kill(pid, signal.SIGKILL)
