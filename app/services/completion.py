@@ -71,7 +71,7 @@ def _state(experiment: Experiment, arms: Sequence[ArmCompletion]) -> tuple[State
     if faults := sum(arm.grader_faults for arm in arms):
         return (
             "paused",
-            f"The grader failed on {faults:,} ballots, which stay ungraded. Retry to grade them again.",
+            f"The grader failed on {faults:,} of the ballots. Retry to grade them again.",
         )
     return "paused", "It was imported with draws still pending. Import a later export to have them."
 

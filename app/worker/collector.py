@@ -21,6 +21,7 @@ from app.worker.turn import Turn
 log = structlog.get_logger()
 
 _HEARTBEAT_SECONDS = 0.5
+_OUTAGE_SECONDS = 0.5
 _LONGEST_BACKOFF_SECONDS = 30
 # Long enough for any batch. It ends only a wait on a connection that has gone silent.
 _STEP_SECONDS = 120
@@ -82,7 +83,7 @@ class Collector:
                 log.warning(
                     "cannot use Postgres; trying again", replies_held=held, error=describe_outage(error)
                 )
-            await asyncio.sleep(0.5)
+            await asyncio.sleep(_OUTAGE_SECONDS)
             return 0
 
     async def _step(self) -> float:

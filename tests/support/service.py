@@ -110,3 +110,24 @@ async def start(api, tasks=1, **fields):
     response = await api.post("/experiments", json=spec_of(await load_sums(api, tasks), **fields))
     assert response.status_code == 201, response.text
     return response.json()["id"]
+
+
+class Door:
+    """An answer function that holds calls until it is opened."""
+
+    def __init__(self, answer="Answer: 12"):
+        self._answer = answer
+        self._opened = asyncio.Event()
+        self.open = self._opened.set
+
+    async def __call__(self, body):
+        await self._opened.wait()
+        return self._answer
+
+
+def after(seconds, answer="Answer: 12"):
+    async def slowly(body):
+        await asyncio.sleep(seconds)
+        return answer
+
+    return slowly

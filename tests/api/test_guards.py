@@ -1,0 +1,77 @@
+import re
+
+import pytest
+
+from app.api.app import create_app
+from app.api.guards import MAX_JSON_BYTES
+from app.api.server import serving
+from app.domain.errors import InvalidInput
+from tests.support.service import client_of
+
+TOKEN = "open-sesame"
+BEARER = {"Authorization": f"Bearer {TOKEN}"}
+
+
+@pytest.fixture
+async def guarded(context):
+    async with client_of(context, token=TOKEN) as client:
+        yield client
+
+
+async def test_every_route_but_health_needs_the_token(context, guarded):
+    paths = create_app(context).openapi()["paths"]
+    routes = [(method, re.sub(r"{.*?}", "1", path)) for path in paths for method in paths[path]]
+    assert len(routes) > 20
+    for method, path in [*routes, ("get", "/"), ("get", "/ui/experiments/1")]:
+        response = await guarded.request(method, path, headers={"Authorization": "Bearer wrong"})
+        assert response.status_code == (200 if path == "/healthz" else 401), path
+    assert (await guarded.get("/experiments", headers=BEARER)).status_code == 200
+
+
+async def test_a_browser_signs_in_once_and_the_token_leaves_the_address(guarded):
+    assert (await guarded.get("/ui/experiments/1?token=wrong")).status_code == 401
+    assert (await guarded.get(f"/experiments?token={TOKEN}")).status_code == 401
+    response = await guarded.get(f"/ui/experiments/1?voting=plurality&token={TOKEN}")
+    assert response.headers["Location"] == "/ui/experiments/1?voting=plurality"
+    assert "HttpOnly" in response.headers["Set-Cookie"]
+    assert TOKEN not in response.headers["Set-Cookie"]
+    assert (await guarded.get("/experiments")).status_code == 200
+
+
+@pytest.mark.parametrize(
+    "foreign",
+    [
+        {"Origin": "https://elsewhere.example"},
+        {"Origin": "null"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Host": "elsewhere.example"},
+        {"Host": "localhost.elsewhere.example:80"},
+    ],
+)
+async def test_a_foreign_origin_or_host_is_refused_even_with_the_token(guarded, foreign):
+    assert (await guarded.post("/experiments/1/retry", headers=BEARER | foreign)).status_code == 403
+
+
+@pytest.mark.parametrize("host", ["localhost:8000", "[::1]:8000", "127.0.0.1"])
+async def test_the_service_s_own_origin_is_accepted(api, host):
+    assert (
+        await api.get("/experiments", headers={"Host": host, "Origin": f"http://{host}"})
+    ).status_code == 200
+
+
+async def test_serving_off_loopback_needs_a_token(context):
+    with pytest.raises(InvalidInput, match="Set BALLOTBANK_TOKEN"):
+        async with serving(context, host="0.0.0.0"):
+            pass
+
+
+async def test_a_json_body_past_the_limit_is_refused(api):
+    body = b" " * (MAX_JSON_BYTES + 1)
+    response = await api.post("/experiments", content=body, headers={"Content-Type": "application/json"})
+    assert response.status_code == 413
+
+
+async def test_the_openapi_page_loads_nothing_from_other_hosts(api):
+    page = await api.get("/docs")
+    assert "swagger" in page.text
+    assert "//" not in page.text

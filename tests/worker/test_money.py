@@ -1,0 +1,120 @@
+"""Costs, estimates and hard limits."""
+
+import random
+
+import pytest
+
+from app.services.context import Context
+from tests.support.model import RETRIED, Completion, budget_of, prompt_of
+from tests.support.service import (
+    after,
+    client_of,
+    completion_when,
+    config_for,
+    finished,
+    load_sums,
+    select,
+    spec_of,
+    start,
+    working,
+)
+
+
+@pytest.fixture
+def config(model):
+    return config_for(model, models={"engine": {"price": {"input": 1, "output": 10}}})
+
+
+async def paused(api, experiment):
+    return await completion_when(api, experiment, lambda completion: completion["state"] == "paused")
+
+
+async def test_cost_is_kept_per_arm_and_an_unknown_price_is_null(api, worker):
+    completion = await finished(api, await start(api, verifiers=[{"name": "strong", "model": "unpriced"}]))
+    one_call = (20 * 1 + 10 * 10) / 1e6
+    costs = [arm["usage"]["cost_usd"] for arm in completion["arms"]]
+    assert costs == [pytest.approx(7 * one_call), None, pytest.approx(one_call)]
+    assert (completion["usage"]["cost_usd"], completion["usage"]["prompt_tokens"]) == (None, 9 * 20)
+
+
+async def test_max_usd_is_refused_wherever_an_arm_has_no_price(api):
+    unpriced = {"name": "strong", "model": "unpriced"}
+    spec = spec_of(await load_sums(api, 1), limits={"max_usd": 1}, verifiers=[unpriced])
+    limited = await start(api, name="limited", limits={"max_usd": 1})
+    unlimited = await start(api, name="unlimited", verifiers=[unpriced])
+    for response in (
+        await api.post("/experiments", json=spec),
+        await api.post(f"/experiments/{limited}/verifiers", json=unpriced),
+        await api.patch(f"/experiments/{unlimited}/limits", json={"max_usd": 1}),
+    ):
+        assert response.status_code == 422
+        assert "no price for 'unpriced'" in response.json()["detail"]
+
+
+@pytest.mark.parametrize(("limit", "amount"), [("max_tokens", 20_000), ("max_usd", 0.2)])
+async def test_three_workers_never_pass_a_limit_and_go_on_when_it_is_raised(
+    model, context, api, limit, amount
+):
+    chance, billed = random.Random(5), {"max_tokens": 0, "max_usd": 0}
+
+    async def greedy(body):
+        prompt, reply = len(prompt_of(body)), budget_of(body)
+        billed["max_tokens"] += prompt + reply
+        billed["max_usd"] += (prompt + 10 * reply) / 1e6
+        usage = {"prompt_tokens": prompt, "completion_tokens": reply}
+        steps = [Completion("Answer: 12", usage=usage), Completion(None, "length", usage)]
+        steps += [Completion("Answer: 12", usage=None), RETRIED["stream_dropped"]]
+        return await after(chance.random() / 50, chance.choice(steps))(body)
+
+    model.answer_with(greedy)
+    async with working(context), working(context), working(context):
+        experiment = await start(api, 10, budgets=[300, 900], limits={limit: amount})
+        completion = await paused(api, experiment)
+        assert 0.75 * amount < billed[limit] <= amount
+        assert limit in completion["reason"]
+        assert completion["draws"]["pending"] > 0
+
+        raised = await api.patch(f"/experiments/{experiment}/limits", json={limit: amount * 100})
+        assert raised.json()["state"] == "running"
+        assert (await finished(api, experiment))["usage"]["calls"] == len(model.requests)
+
+
+async def test_what_a_call_did_not_use_is_free_for_the_next(model, api, worker):
+    completion = await finished(api, await start(api, 2, limits={"max_tokens": 5000}))
+    assert (completion["draws"]["banked"], model.most_at_once) == (16, 1)
+
+
+async def test_cheap_calls_go_on_while_a_dear_one_does_not_fit(model, api, worker):
+    model.script("")
+    completion = await paused(api, await start(api, limits={"max_tokens": 10_000}, same_source=False))
+    assert (completion["draws"]["banked"], completion["draws"]["pending"]) == (6, 1)
+
+
+async def test_a_limit_below_one_call_spends_nothing(model, api, worker):
+    await paused(api, await start(api, limits={"max_tokens": 100}))
+    assert model.requests == []
+
+
+async def test_a_dry_run_stores_nothing_and_its_worst_case_is_a_bound(model, api, worker, database):
+    spec = spec_of(await load_sums(api, 3), budgets=[100, 200])
+    estimate = (await api.post("/experiments/estimate", json=spec)).json()
+    assert (estimate["draws"], estimate["likely"]["calls"], estimate["worst"]["calls"]) == (24, 24, 48)
+    assert await select(database, "SELECT * FROM experiments") == model.requests == []
+
+    model.answer_with(lambda body: "")
+    usage = (await finished(api, await start(api, 3, budgets=[100, 200])))["usage"]
+    assert usage["calls"] == 48
+    assert usage["cost_usd"] <= estimate["worst"]["cost_usd"] < 1.25 * usage["cost_usd"]
+
+
+async def test_the_likely_cost_learns_from_earlier_replies(api, worker):
+    usage = (await finished(api, await start(api, 3)))["usage"]
+    estimate = (await api.post("/experiments/estimate", json=spec_of("sums-3", name="next"))).json()
+    assert estimate["arms"][0]["basis"] == "10 reply tokens a draw, as in this store so far"
+    assert estimate["likely"]["cost_usd"] == pytest.approx(usage["cost_usd"], rel=0.15)
+
+
+async def test_a_temperature_that_does_not_take_effect_is_warned_of(model, database):
+    async with client_of(Context(database, config_for(model, temperature="ignored"))) as api:
+        [warning] = (await api.get(f"/experiments/{await start(api)}")).json()["warnings"]
+    assert "temperature 0.8 of 'panel' does not take effect" in warning
