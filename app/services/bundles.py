@@ -1,0 +1,103 @@
+"""An experiment's whole evidence as one file, and that file as an experiment."""
+
+import asyncio
+import hashlib
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from operator import itemgetter
+from pathlib import Path
+
+from pydantic import BaseModel, Field
+
+from app.domain.bundles import FORMAT, VERSION, Header
+from app.domain.errors import Conflict
+from app.domain.experiments import Experiment
+from app.domain.exports import BUNDLE_MEDIA_TYPE, Download
+from app.domain.tasks import Task
+from app.formats.bundles import ENDING, BundleReader, BundleWriter
+from app.services.context import Context
+from app.services.exports import filename, frozen
+from app.services.reading import in_batches, reading_turn
+from app.store import bundles, control, counts, datasets, experiments
+from app.store.database import Connection
+
+_UNFINISHED = "It was loaded from a bundle that was made before it had finished."
+_UNGRADED = "It had no grade yet when its bundle was made."
+
+
+class LoadedBundle(BaseModel):
+    id: int = Field(examples=[1])
+    name: str = Field(examples=["primary"])
+    created: bool = Field(description="False if this bundle was already loaded under this name.")
+
+
+@asynccontextmanager
+async def bundle(context: Context, experiment_id: int) -> AsyncIterator[Download]:
+    async with frozen(context, experiment_id) as (connection, experiment):
+        dataset = await datasets.by_id(connection, experiment.dataset_id)
+        stamp = {"format": FORMAT, "version": VERSION, "written_by": f"ballotbank {version('ballotbank')}"}
+        stored = await bundles.describe(connection, experiment)
+        header = Header.model_validate(stamp | stored | {"task_kind": dataset.kind})
+        yield Download(
+            filename(experiment, ENDING), BUNDLE_MEDIA_TYPE, _encode(connection, experiment, header)
+        )
+
+
+async def load_bundle(context: Context, *, path: Path, name: str | None = None) -> LoadedBundle:
+    """All or nothing. It queues no work, so it calls no model and runs no program."""
+    async with reading_turn(context):
+        reader = await asyncio.to_thread(BundleReader, path)
+        digest = await asyncio.to_thread(_digest, path)
+        name = name or reader.header.experiment.name
+        with bundles.refusing_bad_values():
+            async with context.database.transaction() as connection:
+                existing = await experiments.claim_name(connection, name)
+                if existing and existing.digest != digest:
+                    raise Conflict(
+                        f"An experiment named {name!r} exists, and did not come from this bundle. "
+                        "Load the bundle under another name."
+                    )
+                experiment = existing or await _store(connection, reader, name, digest)
+    return LoadedBundle(id=experiment.id, name=name, created=existing is None)
+
+
+async def _encode(connection: Connection, experiment: Experiment, header: Header) -> AsyncIterator[bytes]:
+    writer = BundleWriter()
+    yield writer.write([header.model_dump(mode="json")])
+    # One code task's tests can be a hundred megabytes.
+    tasks = bundles.tasks(connection, experiment, size=1 if header.task_kind == "code" else 250)
+    for batches in (tasks, bundles.draws(connection, experiment)):
+        async for batch in batches:
+            yield await asyncio.to_thread(writer.write, batch)
+    yield writer.finish()
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+async def _store(connection: Connection, reader: BundleReader, name: str, digest: str) -> Experiment:
+    header, dataset_id = reader.header, await datasets.begin(connection, None)
+    async for tasks in in_batches(reader.tasks(), itemgetter(1)):
+        await datasets.add_tasks(connection, dataset_id, [Task(**dict(task)) for task, _ in tasks])
+    await datasets.seal(connection, dataset_id, header.task_kind, digest)
+    experiment = await bundles.insert_experiment(
+        connection, header, name=name, dataset_id=dataset_id, digest=digest
+    )
+    task_ids = await bundles.task_ids(connection, dataset_id)
+    async for draws in in_batches(reader.draws(), itemgetter(1)):
+        await bundles.insert_draws(connection, experiment, task_ids, [draw for draw, _ in draws])
+    await _close_open_work(connection, experiment, header)
+    return experiment
+
+
+async def _close_open_work(connection: Connection, experiment: Experiment, header: Header) -> None:
+    arms = (await counts.arm_counts(connection, [experiment.id])).values()
+    if any(arm.ungraded > arm.grader_faults for arm in arms):
+        await bundles.set_aside_ungraded(connection, experiment, _UNGRADED)
+    if any(arm.pending for arm in arms):
+        await control.set_control(connection, experiment.id, "cancelled", _UNFINISHED)
+    elif header.experiment.control == "cancelled":
+        await control.set_control(connection, experiment.id, "cancelled")

@@ -1,0 +1,93 @@
+"""Samples, attempts and row-level results as files.
+
+Each use case is a context manager. Entering it raises any refusal, before a byte has been sent.
+"""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from functools import lru_cache
+from typing import Any, get_args
+
+from app.domain.experiments import Experiment
+from app.domain.exports import MEDIA_TYPES, Download, ExportFormat, Table
+from app.domain.results.base import Scheme
+from app.domain.results.rows import RowResult
+from app.formats.writers import WRITERS
+from app.services import rows
+from app.services.context import Context
+from app.store import experiments, exports
+from app.store.database import Connection
+
+_AT_ONCE = 8
+
+
+def samples(
+    context: Context, experiment_id: int, format: ExportFormat
+) -> AbstractAsyncContextManager[Download]:
+    return _stored_table(context, experiment_id, format, exports.samples, "samples")
+
+
+def attempts(
+    context: Context, experiment_id: int, format: ExportFormat
+) -> AbstractAsyncContextManager[Download]:
+    return _stored_table(context, experiment_id, format, exports.attempts, "attempts")
+
+
+@asynccontextmanager
+async def row_results(
+    context: Context, experiment_id: int, format: ExportFormat, scheme: Scheme
+) -> AsyncIterator[Download]:
+    async with context.database.snapshot() as connection:
+        experiment = await experiments.get(connection, experiment_id)
+    found = await rows.all_rows(context, experiment_id, scheme)
+    columns = {name: _without_none(field.annotation) for name, field in RowResult.model_fields.items()}
+    batches = ([[getattr(row, name) for name in columns] for row in batch] async for batch in found)
+    yield _download(experiment, "row-results", format, Table(columns, batches))
+
+
+@asynccontextmanager
+async def frozen(context: Context, experiment_id: int) -> AsyncIterator[tuple[Connection, Experiment]]:
+    """An experiment as it stands now, for as long as a download takes."""
+    async with _download_turn(context), exports.long_snapshot(context.database) as connection:
+        yield connection, await experiments.get(connection, experiment_id)
+
+
+def filename(experiment: Experiment, ending: str) -> str:
+    """Safe in a header and on any file system."""
+    stem = re.sub(r"[^A-Za-z0-9_-]+", "-", experiment.name).strip("-")[:100]
+    return f"{stem or f'experiment-{experiment.id}'}.{ending}"
+
+
+@lru_cache(maxsize=8)
+def _download_turn(context: Context) -> asyncio.Semaphore:
+    return asyncio.Semaphore(_AT_ONCE)
+
+
+@asynccontextmanager
+async def _stored_table(
+    context: Context,
+    experiment_id: int,
+    format: ExportFormat,
+    read: Callable[[Connection, Experiment], Table],
+    what: str,
+) -> AsyncIterator[Download]:
+    async with frozen(context, experiment_id) as (connection, experiment):
+        yield _download(experiment, what, format, read(connection, experiment))
+
+
+def _download(experiment: Experiment, what: str, format: ExportFormat, table: Table) -> Download:
+    return Download(filename(experiment, f"{what}.{format}"), MEDIA_TYPES[format], _encode(table, format))
+
+
+async def _encode(table: Table, format: ExportFormat) -> AsyncIterator[bytes]:
+    writer = await asyncio.to_thread(WRITERS[format], table.columns)
+    async for batch in table.batches:
+        yield await asyncio.to_thread(writer.write, batch)
+    yield await asyncio.to_thread(writer.finish)
+
+
+def _without_none(annotation: Any) -> type:
+    kind: type = (get_args(annotation) or (annotation,))[0]
+    return kind
