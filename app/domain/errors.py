@@ -1,6 +1,10 @@
 """One family of errors. Each message names its cause and its remedy, and carries an HTTP status."""
 
-from pydantic import ValidationError
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+Model = TypeVar("Model", bound=BaseModel)
 
 
 class BallotbankError(Exception):
@@ -33,6 +37,14 @@ class AuditFailed(BallotbankError):
     """Two computations that must agree do not. This is a bug, so no result is given."""
 
     status = 500
+
+
+def validated(model: type[Model], given: object, origin: object = None) -> Model:
+    """Raises InvalidInput, which names `origin`, such as the file that `given` came from."""
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        raise InvalidInput(f"{f'{origin}: ' if origin else ''}{describe_invalid(error)}.") from error
 
 
 def describe_invalid(error: ValidationError) -> str:
