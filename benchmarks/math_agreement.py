@@ -75,7 +75,7 @@ async def compare(title: str, pairs: Iterable[Pair], grader: SymbolicGrader, *, 
                 f"  only {'symbolic' if ours else 'math-verify':<11} accepts {answer[:110]}  for  {reference}"
             )
     print(
-        "  {pairs} distinct pairs: symbolic accepts {symbolic}, math-verify {math_verify}; {faults} faults".format(
+        "  {pairs} pairs: symbolic accepts {symbolic}, math-verify {math_verify}; {faults} faults".format(
             **counts
         )
     )

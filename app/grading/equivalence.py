@@ -30,7 +30,7 @@ def equivalent(reference: str, answer: str) -> bool:
 
 
 def _is_parsable(text: str) -> bool:
-    """The parser takes minutes over brackets nested hundreds deep. Such an answer equals only its own text."""
+    """The parser takes minutes over brackets nested hundreds deep. Those equal only the same text."""
     depths = accumulate((character in "([{") - (character in ")]}") for character in text)
     return len(text) <= MAX_ANSWER and max(depths, default=0) <= _MAX_DEPTH
 
@@ -38,7 +38,7 @@ def _is_parsable(text: str) -> bool:
 @lru_cache(maxsize=4096)
 def _shape(answer: str) -> Shape:
     exact, *rounded = tidy(answer).split(r"\approx")
-    if rounded and (not exact.strip() or _NAME.fullmatch(exact.strip()) and "\\" not in exact):
+    if rounded and (not exact.strip() or (_NAME.fullmatch(exact.strip()) and "\\" not in exact)):
         return read_shape(rounded[-1])
     return read_shape(exact.rstrip("( ") if len(rounded) == 1 and "," not in rounded[0] else tidy(answer))
 
@@ -101,7 +101,7 @@ def _is_name(shape: Shape) -> bool:
 
 
 def _restates(left: Shape, right: Shape) -> bool:
-    """As in `2\\sqrt{8} = 4\\sqrt{2}` or `a + b = 2\\pi`. An equation such as `x + y = 0` is an answer itself."""
+    """As in `2^3 = 8` or `a + b = 7`. An equation such as `x + y = 0` is an answer itself."""
     return right != "0" or _same(left, right)
 
 

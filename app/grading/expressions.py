@@ -153,8 +153,8 @@ def _power(base: Expression, exponent: Expression, *, is_root: bool) -> Expressi
 
 
 def _is_zero(value: Expression) -> bool:
-    """A true zero evaluates to rounding noise, which shrinks as digits are added. Anything else holds still."""
-    if value.is_Rational or not value.is_finite and value.has(sympy.oo, -sympy.oo, sympy.nan, sympy.zoo):
+    """A true zero evaluates to rounding noise, which shrinks as digits are added. Nothing else does."""
+    if value.is_Rational or value.has(sympy.oo, -sympy.oo, sympy.nan, sympy.zoo):
         return bool(value == 0)
     rough, fine = abs(value.evalf(20, maxn=60)), abs(value.evalf(120, maxn=360))
     return bool(fine == 0 or (fine.is_Float and rough.is_Float and fine < rough / 10**20))

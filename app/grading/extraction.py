@@ -12,7 +12,8 @@ _BRACE = re.compile(rf"(?P<box>{_BOX.pattern}\{{)|\\.|[{{}}]", re.DOTALL)
 _UNBRACED = re.compile(r"-?\d+(?:\.\d+)?")
 _MARKER = re.compile(
     r"""
-      (?i:answer)[*_]{0,3}(?:[ ](?:is|would[ ]be|will[ ]be)\b[*_]{0,3}[ ]?:?|[ ]?[:=])
+      (?i:answer)(?:[ ]to[ ](?:the|this)[ ](?:question|problem))?
+      [*_]{0,3}(?:[ ](?:is|would[ ]be|will[ ]be)\b[*_]{0,3}[ ]?:?|[ ]?[:=])
     | (?i:final[ ]answer)[*_]{0,3}(?=[ ]{0,3}\r?\n)
     | <answer>
     | ^[ *]{0,4}A:

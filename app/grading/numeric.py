@@ -35,12 +35,16 @@ def grade_number(extracted: str, reference: str) -> Grade:
     number, expected = read_number(extracted), _read_reference(reference)
     if number is None:
         return Grade(text_identity(extracted), correct=False, detail="not a number")
-    value = _on_the_scale_of(expected, number)
-    return Grade(bounded(str(value)), correct=expected is not None and value == expected.value)
+    if expected is None:
+        return Grade(bounded(str(number.value * number.scale)), correct=False)
+    value = _as_asked(number, expected)
+    return Grade(bounded(str(value)), correct=value == expected.value * expected.scale)
 
 
-def _on_the_scale_of(expected: Number | None, number: Number) -> Fraction:
-    """25% is 25 where the task asks for a percentage, and 1/4 where it asks for a share of one."""
-    if not number.percent or expected is None or expected.percent or number.value == expected.value:
+def _as_asked(number: Number, expected: Number) -> Fraction:
+    """A task may ask how many percent or dozens, or for the amount itself. Only its reference tells which."""
+    if number.value == expected.value and expected.scale == 1:
         return number.value
-    return number.value / 100 if 0 < abs(expected.value) < 1 else number.value
+    if number.percent and not expected.percent and 0 < abs(expected.value) < 1:
+        return number.value / 100
+    return number.value * number.scale

@@ -55,8 +55,10 @@ _ALTERNATIVES = re.compile(r"[<>;]|,(?!\d{3}\b)|\\(?:le|ge|ne|pm)\b|\b(?:or|and|
 @dataclass(frozen=True, slots=True)
 class Number:
     value: Fraction
-    percent: bool = False
-    """Written with a percent sign, which `value` leaves out."""
+    """The figure as written, without the two below."""
+    percent: bool
+    scale: int
+    """1,000 for `3 thousand`."""
 
 
 def read_number(answer: str) -> Number | None:
@@ -91,7 +93,7 @@ def read_quantity(text: str) -> Number | None:
         value = _value(number)
     except (ZeroDivisionError, OverflowError):
         return None
-    return Number(value * scale, percent=unit.lstrip().startswith(("%", "percent")))
+    return Number(value, unit.lstrip().startswith(("%", "percent")), scale)
 
 
 def is_unit(text: str) -> bool:
@@ -137,6 +139,6 @@ def _decimal(text: str) -> Fraction:
     digits, _, overlined = text.replace(",", "").replace(" ", "").partition("\\")
     if not overlined:
         return Fraction(digits)
-    period = overlined.strip("overlinebar{}")
+    period = "".join(filter(str.isdigit, overlined))
     repeating = Fraction(int(period), (10 ** len(period) - 1) * 10 ** len(digits.partition(".")[2]))
     return Fraction(digits + "0") + (-repeating if digits.startswith("-") else repeating)

@@ -32,7 +32,8 @@ _RELATION = re.compile(r"<=|>=|[<>=]|\\(?:le|ge|ne|in)(?![a-zA-Z])")
 _RELATIONS = {"<=": "≤", r"\le": "≤", ">=": "≥", r"\ge": "≥", r"\ne": "≠", r"\in": "∈"}
 _FLIPPED = {">": "<", "≥": "≤"}
 _MATRIX = re.compile(
-    r"[(\[]? ?\\begin ?\{(?:[pb]?matrix|smallmatrix|array\} ?\{[lcr]+)\}(.*)\\end ?\{\w+\} ?[)\]]?(\^T|\^\\top)?"
+    r"[(\[]? ?\\begin ?\{(?:[pb]?matrix|smallmatrix|array\} ?\{[lcr]+)\}"
+    r"(.*)\\end ?\{\w+\} ?[)\]]?(\^T|\^\\top)?"
 )
 _SET_BUILDER = re.compile(r"[a-zA-Z] ?(?:\\in ?\\mathbb ?\{R\} ?)?(?:\||:|\\mid)(.+)")
 _VARIABLE = re.compile(r"[a-zA-Z]|\\(?:alpha|beta|gamma|theta|phi|lambda|omega)")

@@ -64,7 +64,7 @@ class SymbolicGrader:
     async def close(self) -> None:
         pool, self._pool = self._pool, None
         if pool is not None:
-            pool.stop()
+            pool.stop()  # type: ignore[no-untyped-call]
             await asyncio.to_thread(pool.join)
 
     async def _join(self, leaders: dict[str, str], answer: str, identity: str) -> Grade:
@@ -120,7 +120,7 @@ def _grade_plainly(
     right = grade_number(reference, reference).answer if by_number else by_text
     plain: dict[str, tuple[str, bool | None]] = {}
     for answer in answers:
-        number, text = grade_number(answer, reference if by_number else "1"), text_identity(answer)
+        number, text = grade_number(answer, reference if by_number else ""), text_identity(answer)
         if text == by_text or (by_number and number.correct):
             plain[answer] = text, True
         elif _is_a_number(answer):

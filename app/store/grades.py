@@ -57,7 +57,7 @@ async def unread_replies(
         limit=limit,
         **_scope(experiment, task_ids),
     )
-    return dict(rows.tuples().all())
+    return dict(rows.all())
 
 
 async def write_extracted(
@@ -164,9 +164,9 @@ async def program_verdicts(
 ) -> dict[bytes, Grade]:
     rows = await execute(
         connection,
-        "SELECT digest, correct, detail FROM program_verdicts WHERE task_id = :task AND digest = ANY(:digests)",
+        "SELECT digest, correct, detail FROM program_verdicts WHERE task_id = :task AND digest = ANY(:all)",
         task=task_id,
-        digests=list(digests),
+        all=list(digests),
     )
     return {digest: Grade(None, correct, detail) for digest, correct, detail in rows}
 

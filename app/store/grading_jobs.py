@@ -50,7 +50,7 @@ async def waiting(connection: Connection, *, only: int | None, abandoned_after: 
         connection,
         """
         SELECT id, grader FROM experiments e
-        WHERE id = coalesce(:only, id) AND (
+        WHERE id = coalesce(:only, id) AND grader <> 'labels' AND (
             (SELECT true FROM pgqueuer
              WHERE status = 'queued' AND entrypoint = 'grade:' || e.id AND execute_after < now() LIMIT 1)
             OR 'grade:' || id IN (SELECT entrypoint FROM pgqueuer
@@ -59,7 +59,7 @@ async def waiting(connection: Connection, *, only: int | None, abandoned_after: 
         only=only,
         after=abandoned_after,
     )
-    return dict(rows.tuples().all())
+    return dict(rows.all())
 
 
 async def claim(connection: Connection, experiment_id: int, count: int, abandoned_after: timedelta) -> Claim:

@@ -5,6 +5,8 @@ from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from contextlib import asynccontextmanager
 from hashlib import sha256
 
+import structlog
+
 from app.domain.experiments import Experiment
 from app.domain.grades import Grade, GraderFault
 from app.domain.tasks import Task
@@ -24,6 +26,8 @@ MAX_CLAIMS = 5
 _REPLIES_AT_ONCE = 500
 _NUMBERS_AT_ONCE = 10_000
 _PROGRAMS_AT_ONCE = 32
+
+log = structlog.get_logger()
 
 _GAVE_UP = GraderFault(
     f"Grading this task was cut short {MAX_CLAIMS} times. See the workers' logs, then retry the experiment."
@@ -129,7 +133,11 @@ class JobRunner:
         self, experiment: Experiment, task_id: int, task: Task, program: str
     ) -> Grade | GraderFault:
         async with self._slots:
-            outcome = await code.grade_program(task, program, experiment.code_limits)
+            try:
+                outcome = await code.grade_program(task, program, experiment.code_limits)
+            except Exception as error:  # One program's trouble must not cost the others their grades.
+                log.exception("the code grader failed")
+                return GraderFault(f"The code grader raised {type(error).__name__}. See the worker's log.")
         if isinstance(outcome, GraderFault):
             return outcome
         # Kept at once, so that a job that is interrupted does not run this program again.

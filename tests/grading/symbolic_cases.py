@@ -1,4 +1,4 @@
-"""Pairs of a reference and an answer, written for these tests and model-labelled. The benchmark reads them too."""
+"""Model-written and model-labelled pairs of a reference and an answer. A benchmark reads them too."""
 
 
 def _pairs(table):

@@ -39,6 +39,7 @@ def test_the_answer_is_the_last_box(reply, answer):
         ("The answer is:\n\\[\n\\frac{1}{2}\n\\]", r"\frac{1}{2}"),
         ("<answer>42</answer> done", "42"),
         ("The answer is 5\n#### Checking the result\nIt holds.", "5"),
+        ("The answer to the question is 42", "42"),
         (" 42\n", "42"),
     ],
 )

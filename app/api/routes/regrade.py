@@ -1,0 +1,51 @@
+"""Grading an experiment again, and what that changed."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from app.api.dependencies import AppContext, ExperimentId
+from app.domain.regrades import ChangedBallots, Regrade, RegradeSpec
+from app.domain.spec import MAX_DRAWS
+from app.services import regrade as service
+
+router = APIRouter(prefix="/experiments/{id}/regrade", tags=["grading"])
+
+Since = Annotated[
+    int | None,
+    Query(ge=1, le=2**31 - 1, description="The earlier grading to compare with. By default the one before."),
+]
+
+
+@router.post("", status_code=202)
+async def regrade(
+    context: AppContext, experiment_id: ExperimentId, spec: RegradeSpec | None = None
+) -> Regrade:
+    """Grade the stored replies again. No model is called, and the earlier grades are kept.
+
+    Workers do the grading: poll this address with GET until `state` is `complete`.
+    """
+    return await service.regrade(context, experiment_id, spec or RegradeSpec())
+
+
+@router.get("")
+async def regrade_outcome(context: AppContext, experiment_id: ExperimentId, since: Since = None) -> Regrade:
+    """How many ballots the regrade changed, how each verifier's gain moved, and which gates opened."""
+    return await service.outcome(context, experiment_id, since=since)
+
+
+@router.get("/ballots")
+async def changed_ballots(
+    context: AppContext,
+    experiment_id: ExperimentId,
+    since: Since = None,
+    with_answers: Annotated[
+        bool, Query(description="Also list ballots whose identity alone changed.")
+    ] = False,
+    offset: Annotated[int, Query(ge=0, le=MAX_DRAWS)] = 0,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+) -> ChangedBallots:
+    """The ballots whose verdict the regrade changed, each with its grade before and after."""
+    return await service.changed_ballots(
+        context, experiment_id, since=since, with_answers=with_answers, offset=offset, limit=limit
+    )

@@ -1,0 +1,88 @@
+"""What a regrade asks for, and what it changed."""
+
+from typing import Literal
+
+from pydantic import ConfigDict, Field
+
+from app.domain.results.base import Output, TaskInterval
+from app.domain.spec import CodeLimits, Grader, Input, Voting
+
+
+class RegradeSpec(Input):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"grader": "symbolic"}]})
+
+    grader: Grader | None = Field(None, description="By default the experiment's own, in its newest version.")
+    code: CodeLimits | None = Field(
+        None, description="For the code grader. Limits left out stay as they are."
+    )
+
+
+class Grading(Output):
+    number: int = Field(description="1 for the first grading; each regrade adds one.")
+    grader: Grader | Literal["labels"] = Field(
+        description="`labels` if an import's labels were taken as given."
+    )
+    grader_version: str = Field(description="Rises whenever the grader would grade some reply differently.")
+    code: CodeLimits | None = Field(description="The limits on programs; null for other graders.")
+
+
+class GainFigure(Output):
+    gain: float | None = Field(description="The pivotal gain; null if no row was pivotal.")
+    ci_task: TaskInterval = None
+    rows: int = Field(description="Pivotal rows.")
+    provisional: bool = Field(description="Draws were pending or ungraded, so more than grades may differ.")
+
+
+class GainChange(Output):
+    verifier: str = Field(description="The verifier's arm.")
+    voting: Voting = Field(description="Under plurality, ties count as incorrect.")
+    before: GainFigure | None = Field(description="Null if the verifier or this voting did not exist then.")
+    after: GainFigure = Field(description="The figure now.")
+    change: float | None = Field(description="The gain after, minus the gain before.")
+
+
+class BallotCounts(Output):
+    compared: int = Field(description="Ballots with a grade both before and after.")
+    now_correct: int = Field(description="Of these, those that were wrong and are now correct.")
+    now_wrong: int = Field(description="Those that were correct and are now wrong.")
+    answer_changed: int = Field(description="Those with the same verdict as before but another identity.")
+    newly_graded: int = Field(description="Ballots that had no grade before, or were banked since.")
+    ungraded: int = Field(description="Ballots that still wait for the grader.")
+    grader_faults: int = Field(description="Ballots that the grader failed on. They stay ungraded.")
+
+
+class Regrade(Output):
+    state: Literal["grading", "complete"] = Field(
+        description="`grading` until each earlier grade has its successor."
+    )
+    before: Grading = Field(description="The earlier grading that is compared.")
+    after: Grading = Field(description="The current grading.")
+    ballots: BallotCounts = Field(description="How many ballots changed.")
+    gains: list[GainChange] = Field(description="How each verifier's gain moved. Empty until `complete`.")
+    gates_opened: dict[str, int] = Field(
+        description="By gated verifier, the skipped rows that are now pivotal. No call is made for them."
+    )
+
+
+class BallotGrade(Output):
+    extracted: str | None = Field(
+        description="The final answer as written, or the program; null if unreadable."
+    )
+    answer: str | None = Field(description="Its identity; null abstains.")
+    correct: bool = Field(description="The verdict.")
+    detail: str | None = Field(description="Why it is wrong, where the grader can tell.")
+
+
+class ChangedBallot(Output):
+    task: str = Field(description="The task's id.")
+    arm: str = Field(description="The panel, or a verifier.")
+    replication: int = Field(description="Counted from 0.")
+    position: int = Field(description="Counted from 0.")
+    reference: str | None = Field(description="The task's reference; null for code.")
+    before: BallotGrade = Field(description="Its earlier grade.")
+    after: BallotGrade = Field(description="Its grade now.")
+
+
+class ChangedBallots(Output):
+    total: int = Field(description="Changed ballots on all pages.")
+    ballots: list[ChangedBallot] = Field(description="This page, by task, replication, arm and position.")
