@@ -1,5 +1,9 @@
--- The documented interface for psql: ballots → panel_rows → substitution_rows → accounting.
+-- The documented interface for psql: ballots → arm_rows → panel_rows and substitution_rows → accounting.
 -- Filter each on experiment_id.
+
+-- Where a few arms hold most draws, the planner would expect any arm to be that large, and would scan
+-- the whole table for a small experiment. This keeps it on the index.
+ALTER TABLE draws ALTER COLUMN arm_id SET (n_distinct = 1000);
 
 CREATE VIEW ballots AS
 SELECT a.experiment_id, a.id AS arm_id, a.name AS arm, a.role,
@@ -10,62 +14,73 @@ FROM arms a
 JOIN draws d ON d.arm_id = a.id
 WHERE a.role <> 'spare';
 
-CREATE VIEW panel_rows AS
-SELECT experiment_id, task_id, replication,
-       count(*)::int AS k,
-       count(correct) = count(*) AS complete,
-       (count(*) FILTER (WHERE correct))::int AS correct_votes,
-       abs(2 * count(*) FILTER (WHERE correct) - count(*))::int AS margin,
-       bool_or(escalated) AS escalated,
-       bool_or(unreadable) AS unreadable
-FROM ballots
-WHERE role = 'panel'
-GROUP BY experiment_id, task_id, replication;
+-- Each arm's draws in each row. Lateral, so that every arm is one range of the index.
+CREATE VIEW arm_rows AS
+SELECT a.experiment_id, a.id AS arm_id, a.name AS arm, a.role, r.task_id, r.replication,
+       a.width::int, r.graded = a.width AS complete, r.correct_votes,
+       CASE WHEN r.graded = a.width THEN NULL
+            WHEN r.gate_opened THEN 'gate_opened'
+            WHEN r.missing IS NULL THEN 'ungraded'
+            ELSE r.missing::text
+       END AS missing,
+       r.escalated, r.unreadable
+FROM arms a
+CROSS JOIN LATERAL (
+    SELECT task_id, replication,
+           count(correct) AS graded,
+           (count(*) FILTER (WHERE correct))::int AS correct_votes,
+           max(state) FILTER (WHERE state <> 'banked') AS missing,
+           count(*) FILTER (WHERE state = 'skipped' AND reason = 'gate_opened') > 0 AS gate_opened,
+           count(*) FILTER (WHERE rung > 0) > 0 AS escalated,
+           count(*) FILTER (WHERE unreadable) > 0 AS unreadable
+    FROM draws
+    WHERE arm_id = a.id
+    GROUP BY task_id, replication
+) r
+WHERE a.role <> 'spare';
 
--- The lateral lookup keeps this linear. A join of two aggregates turns quadratic when the
--- planner has no statistics on a new experiment.
+CREATE VIEW panel_rows AS
+SELECT experiment_id, task_id, replication, width AS k, complete,
+       CASE WHEN complete THEN correct_votes END AS correct_votes,
+       CASE WHEN complete THEN abs(2 * correct_votes - width) END AS margin,
+       escalated, unreadable
+FROM arm_rows
+WHERE role = 'panel';
+
+-- A window hands each row's panel to its verifiers. A join of two aggregates would turn quadratic
+-- when the planner has no statistics on a new experiment.
 CREATE VIEW substitution_rows AS
-SELECT p.experiment_id, a.id AS arm_id, a.name AS verifier, p.task_id, p.replication, p.k,
-       CASE WHEN p.complete THEN p.correct_votes END AS correct_votes,
-       CASE WHEN p.complete THEN p.margin END AS margin,
-       v.verdict,
-       s.status,
+SELECT experiment_id, arm_id, verifier, task_id, replication, k, correct_votes, margin, verdict, status,
        -- The verdict replaces each correct ballot and each wrong one in turn. Consensus rows go
        -- through the same sum, so their zero is a finding. Only a gated row's zero is assumed.
-       CASE s.status
-           WHEN 'complete' THEN
-               p.correct_votes * (2 * (p.correct_votes - 1 + v.verdict::int) > p.k)::int
-               + (p.k - p.correct_votes) * (2 * (p.correct_votes + v.verdict::int) > p.k)::int
-               - p.k * (2 * p.correct_votes > p.k)::int
-           WHEN 'skipped' THEN 0
+       CASE WHEN status = 'skipped' THEN 0 ELSE
+           correct_votes * (2 * (correct_votes - 1 + verdict::int) > k)::int
+           + (k - correct_votes) * (2 * (correct_votes + verdict::int) > k)::int
+           - k * (2 * correct_votes > k)::int
        END AS gain_k,
-       p.escalated OR v.escalated AS escalated,
-       p.unreadable OR v.unreadable AS unreadable
-FROM panel_rows p
-JOIN arms a ON a.experiment_id = p.experiment_id AND a.role = 'verifier'
+       escalated, unreadable
+FROM (
+    SELECT experiment_id, arm_id, arm AS verifier, role, task_id, replication, missing,
+           first_value(width) OVER panel_first AS k,
+           first_value(CASE WHEN complete THEN correct_votes END) OVER panel_first AS correct_votes,
+           CASE WHEN complete THEN 2 * correct_votes > width END AS verdict,
+           escalated OR first_value(escalated) OVER panel_first AS escalated,
+           unreadable OR first_value(unreadable) OVER panel_first AS unreadable
+    FROM arm_rows
+    WINDOW panel_first AS (
+        PARTITION BY task_id, replication, experiment_id ORDER BY role <> 'panel' ROWS UNBOUNDED PRECEDING
+    )
+) r
+CROSS JOIN LATERAL (SELECT abs(2 * correct_votes - k) AS margin) m
 CROSS JOIN LATERAL (
-    SELECT CASE WHEN count(d.correct) = count(*) THEN 2 * count(*) FILTER (WHERE d.correct) > count(*) END
-               AS verdict,
-           max(d.state) AS worst_state,
-           bool_or(d.state = 'pending') AS pending,
-           bool_or(d.reason = 'gate_opened') AS gate_opened,
-           bool_or(d.rung > 0) AS escalated,
-           bool_or(d.unreadable) AS unreadable
-    FROM draws d
-    WHERE (d.arm_id, d.task_id, d.replication) = (a.id, p.task_id, p.replication)
-) v
-CROSS JOIN LATERAL (
-    SELECT CASE
-        WHEN NOT p.complete THEN 'panel_incomplete'
-        WHEN v.verdict IS NOT NULL THEN 'complete'
-        WHEN v.worst_state = 'skipped' THEN
-            CASE WHEN v.gate_opened OR p.margin = 1 THEN 'gate_opened' ELSE 'skipped' END
-        WHEN v.worst_state = 'failed' THEN 'verifier_failed'
-        WHEN v.worst_state = 'exhausted' THEN 'verifier_exhausted'
-        WHEN v.pending THEN 'verifier_pending'
-        ELSE 'verifier_ungraded'
-    END AS status
-) s;
+    SELECT CASE WHEN correct_votes IS NULL THEN 'panel_incomplete'
+                WHEN missing IS NULL THEN 'complete'
+                WHEN missing = 'gate_opened' OR missing = 'skipped' AND margin = 1 THEN 'gate_opened'
+                WHEN missing = 'skipped' THEN 'skipped'
+                ELSE 'verifier_' || missing
+           END AS status
+) s
+WHERE role = 'verifier';
 
 CREATE VIEW accounting AS
 SELECT experiment_id, arm_id, verifier, status, count(*) AS rows

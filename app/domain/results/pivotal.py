@@ -6,6 +6,7 @@ from pydantic import Field
 
 from app.domain.results.base import Finding, Gain, Interval, Output, Overall, Reason, Result, VotedResult
 
+AuditName = Literal["consensus_zero", "equation_1", "views"]
 Intervals = Literal["headline", "all"]
 FurtherInterval = Annotated[
     Interval | None, Field(description="Its 95% task-clustered interval; given only with `intervals=all`.")
@@ -80,7 +81,7 @@ class Decomposition(Output):
 class Audit(Output):
     """A failed audit is an error and gives no result, so it never appears here."""
 
-    name: Literal["consensus_zero", "equation_1", "views"] = Field(description="Which check.")
+    name: AuditName = Field(description="Which check.")
     passed: Literal[True] | None = Field(description="True, or null if there was no row to check.")
     rows: int = Field(description="Rows checked.")
     detail: str = Field(description="What was checked, in words.")

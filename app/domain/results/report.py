@@ -17,9 +17,11 @@ from app.domain.results.robustness import (
 )
 from app.domain.spec import Ties, Voting
 
+RuleName = Literal["state_accuracy", "dependence", "reversal"]
+
 
 class ReportingRule(Output):
-    rule: Literal["state_accuracy", "dependence", "reversal"] = Field(description="Which of the three.")
+    rule: RuleName = Field(description="Which of the three.")
     title: str = Field(description="The rule in words.")
     met: bool = Field(description="Whether this experiment meets it.")
     detail: str = Field(description="The evidence, or what is lacking.")

@@ -1,0 +1,99 @@
+"""The seeded percentile bootstrap.
+
+Every statistic here is a function of sums over clusters, and few clusters differ. So a resample is
+drawn as how often it holds each distinct cluster. That has the same distribution as drawing clusters
+one by one, costs the same for a million rows as for a thousand, and cannot depend on their order.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.domain.results.base import Interval
+
+RESAMPLES = 10_000
+SEED = 42
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+Numbers = NDArray[Any]
+Statistic = Callable[..., Floats]
+"""Takes one array of sums for each column. NaN or infinite where it is undefined."""
+
+# One binomial draw costs about as much as picking this many clusters one by one.
+_COMMON = 8
+_BATCH_CELLS = 250_000
+
+
+@dataclass(frozen=True, slots=True)
+class Spread:
+    interval: Interval | None
+    dropped: int
+    """Resamples on which the statistic is undefined."""
+
+
+def distinct(table: Numbers) -> tuple[Numbers, Ints]:
+    """A table's distinct lines in ascending order, and which of them each line is.
+
+    `np.unique(axis=0)` does the same, several times more slowly.
+    """
+    order = np.lexsort(table.T[::-1])
+    ordered = table[order]
+    is_new = np.ones(len(table), bool)
+    is_new[1:] = (ordered[1:] != ordered[:-1]).any(axis=1)
+    which = np.empty(len(table), np.int64)
+    which[order] = np.cumsum(is_new) - 1
+    return ordered[is_new], which
+
+
+def cluster_sums(cluster: Ints, columns: Sequence[Numbers]) -> Floats:
+    """One line for each cluster that occurs. The columns hold integers, so the sums are exact."""
+    occurs = np.bincount(cluster) > 0
+    return np.column_stack([np.bincount(cluster, column)[occurs] for column in columns]).astype(np.float64)
+
+
+def resample(clusters: Floats) -> Floats:
+    """Each column's sum in each resample of the lines, with the shape (columns, RESAMPLES)."""
+    values, which = distinct(clusters)
+    counts = np.bincount(which)
+    common = counts >= _COMMON
+    rare = clusters[:0] if common.all() else np.repeat(values[~common], counts[~common], axis=0)
+    chances = np.append(counts[common], [len(rare)] if len(rare) else []) / len(clusters)
+    batch = max(1, _BATCH_CELLS // (len(chances) + len(rare)))
+    generator = np.random.default_rng(SEED)
+    sums = np.empty((clusters.shape[1], RESAMPLES))
+    for start in range(0, RESAMPLES, batch):
+        drawn = generator.multinomial(len(clusters), chances, size=min(batch, RESAMPLES - start))
+        part = sums[:, start : start + batch]
+        # einsum, not a matrix product: BLAS would start threads for so little work.
+        part[:] = np.einsum("bv,vc->cb", drawn[:, : common.sum()].astype(np.float64), values[common])
+        if len(rare):
+            part += _pick(rare, drawn[:, -1], generator)
+    return sums
+
+
+def _pick(clusters: Floats, how_many: Ints, generator: np.random.Generator) -> Floats:
+    """For each resample, the sums of so many clusters picked with replacement."""
+    sums = np.zeros((clusters.shape[1], len(how_many)))
+    picks = generator.integers(len(clusters), size=how_many.sum())
+    some = how_many > 0
+    starts = (np.cumsum(how_many) - how_many)[some]
+    for total, column in zip(sums, clusters.T, strict=True):
+        total[some] = np.add.reduceat(column.take(picks), starts)
+    return sums
+
+
+def spread(statistic: Statistic, sums: Floats) -> Spread:
+    """The 2.5th and 97.5th percentiles of the statistic, over the resamples where it is defined."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        values = statistic(*sums)
+    defined = np.sort(values[np.isfinite(values)])
+    if not len(defined):
+        return Spread(None, len(values))
+    # What np.quantile gives, without its second pass over values that are sorted already.
+    low, high = np.interp(np.array([0.025, 0.975]) * (len(defined) - 1), np.arange(len(defined)), defined)
+    return Spread((float(low), float(high)), len(values) - len(defined))

@@ -1,0 +1,101 @@
+"""Gains side by side: of two verifiers on the same rows, and of one verifier on groups of tasks."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import combinations, product
+
+import numpy as np
+
+from app.analysis.estimates import finding, gains, mean, pivotal_gain
+from app.analysis.study import Study
+from app.analysis.substitution import Rows
+from app.domain.ballots import ArmBallots
+from app.domain.errors import InvalidInput
+from app.domain.results.base import Scheme
+from app.domain.results.robustness import Breakdown, Comparison, Comparisons, Group, GroupGain
+
+MOST_PAIRS = 200
+MOST_GROUPS = 200
+
+
+def comparisons(
+    study: Study, scheme: Scheme, *, verifier: str | None = None, against: str | None = None
+) -> Comparisons:
+    labels = study.voted(scheme)
+    if verifier is None and against is None:
+        pairs = list(combinations(study.verifiers(), 2))
+    else:
+        pairs = [
+            (a, b) for a, b in product(study.verifiers(verifier), study.verifiers(against)) if a is not b
+        ]
+    if not pairs:
+        raise InvalidInput("A comparison needs two different verifiers. Name another, or add one.")
+    if len(pairs) > MOST_PAIRS:
+        raise InvalidInput(
+            f"There are {len(pairs):,} pairs; the limit is {MOST_PAIRS}. Name one with `against`."
+        )
+    return Comparisons(**labels, comparisons=[_compare(study, scheme, *pair) for pair in pairs])
+
+
+def breakdown(study: Study, scheme: Scheme, *, column: str, values: Sequence[str | None]) -> Breakdown:
+    """`values` holds the column's value for each task."""
+    labels = study.voted(scheme)
+    ordered = sorted(set(values), key=_natural_order)
+    if len(ordered) > MOST_GROUPS:
+        raise InvalidInput(
+            f"The column {column!r} has {len(ordered):,} values; the limit is {MOST_GROUPS}. "
+            "Choose a coarser one."
+        )
+    numbers = {value: number for number, value in enumerate(ordered)}
+    group = np.array([numbers[value] for value in values])
+    analysed = {arm.name: study.rows(arm, scheme).analysed() for arm in study.verifiers()}
+    groups = [
+        Group(
+            value=value,
+            tasks=int((group == number).sum()),
+            verifiers=[
+                _group(name, rows.where(group[rows.task] == number)) for name, rows in analysed.items()
+            ],
+        )
+        for value, number in numbers.items()
+    ]
+    return Breakdown(**labels, column=column, groups=groups)
+
+
+def _compare(study: Study, scheme: Scheme, verifier: ArmBallots, against: ArmBallots) -> Comparison:
+    first, second = study.rows(verifier, scheme), study.rows(against, scheme)
+    shared = first.counts & second.counts
+    first, second = first.where(shared), second.where(shared)
+    difference = pivotal_gain(replace(first, gain=first.gain - second.gain))
+    first_gain, second_gain = (
+        mean(rows.task, rows.gain, rows.pivotal, scale=rows.scale, interval=False) for rows in (first, second)
+    )
+    return Comparison(
+        verifier=verifier.name,
+        against=against.name,
+        rows=first.total(),
+        verifier_gain=first_gain.value,
+        against_gain=second_gain.value,
+        difference=difference,
+        better={"helps": verifier.name, "harms": against.name}.get(finding(difference)),
+    )
+
+
+def _group(name: str, rows: Rows) -> GroupGain:
+    pivotal, overall = gains(rows)
+    return GroupGain(
+        name=name,
+        rows=rows.total(),
+        tasks=rows.tasks(),
+        pivotal=pivotal,
+        panel_decision=mean(rows.task, rows.decision, rows.weight, scale=rows.unit, interval=False).value,
+        overall_gain=overall.gain,
+    )
+
+
+def _natural_order(value: str | None) -> tuple[bool, str]:
+    """Level 2 before level 10, and the tasks without a value last."""
+    return value is None, re.sub(r"\d+", lambda digits: digits[0].zfill(20), value or "") + "\0" + (
+        value or ""
+    )

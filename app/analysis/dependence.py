@@ -1,0 +1,77 @@
+"""How far errors go together: of two ballots of one panel (ρ), and of a ballot and the verdict (φ)."""
+
+from functools import partial
+
+import numpy as np
+
+from app.analysis.bootstrap import Floats
+from app.analysis.estimates import NO_ROWS, evaluate, mean, task_interval
+from app.analysis.study import Study
+from app.analysis.substitution import Rows
+from app.domain.results.base import MAJORITY, Estimate, Scheme
+from app.domain.results.pivotal import PanelResult
+
+NOT_OBSERVED = "The gate skipped this verifier on consensus rows, so this is not observed."
+
+
+def panel_result(study: Study, scheme: Scheme, *, intervals: bool) -> PanelResult:
+    complete, k = study.panel_complete, study.ballots.k
+    panel = study.panel(scheme)
+    task, tally = study.task[complete], panel.tally[complete]
+    ones = np.ones_like(tally)
+    per_call = mean(task, tally, ones, scale=k, interval=False)
+    close = study.panel(MAJORITY).pivotal | (study.ballots.has_identities and study.plurality().pivotal)
+
+    columns = [ones, tally, tally * (tally - 1)]
+    rho, n_eff = evaluate(partial(_rho, k), columns), evaluate(partial(_n_eff, k), columns)
+    tasks = per_call.tasks if intervals else 0
+    return PanelResult(
+        model=study.ballots.panel.model,
+        rows=per_call.rows,
+        tasks=per_call.tasks,
+        per_call=per_call.value,
+        decision=mean(task, panel.decision[complete], ones, scale=panel.unit, interval=False).value,
+        rows_passing_gate=int((close & complete).sum()),
+        rho=rho,
+        rho_ci=task_interval(task, columns, partial(_rho, k), tasks=tasks),
+        n_eff=n_eff,
+        n_eff_ci=task_interval(task, columns, partial(_n_eff, k), tasks=tasks),
+        reason=None if rho is not None and n_eff is not None else _why_undefined(per_call, k),
+    )
+
+
+def phi(rows: Rows, *, interval: bool) -> Estimate:
+    """Pooled over all (row, position) pairs. Errors correlate exactly as correctness does."""
+    columns = [rows.weight * values for values in (1, rows.tally, rows.verdict, rows.tally * rows.verdict)]
+    statistic, count, tasks = partial(_phi, rows.k), rows.total(), rows.tasks()
+    value = None if rows.skipped.any() else evaluate(statistic, columns)
+    if value is None:
+        constant = "The verifier or the panel is always right or always wrong, so nothing can correlate."
+        reason = NO_ROWS if not count else NOT_OBSERVED if rows.skipped.any() else constant
+        return Estimate(value=None, rows=count, tasks=tasks, reason=reason)
+    ci_task = task_interval(rows.task, columns, statistic, tasks=tasks) if interval else None
+    return Estimate(value=value, ci_task=ci_task, rows=count, tasks=tasks)
+
+
+def _phi(k: int, rows: Floats, ballots: Floats, verdicts: Floats, both: Floats) -> Floats:
+    covariance = rows * both - ballots * verdicts
+    return covariance / np.sqrt(ballots * (rows * k - ballots) * verdicts * (rows - verdicts))
+
+
+def _rho(k: int, rows: Floats, ballots: Floats, pairs: Floats) -> Floats:
+    return (rows * k * pairs / (k - 1) - ballots**2) / (ballots * (rows * k - ballots))
+
+
+def _n_eff(k: int, rows: Floats, ballots: Floats, pairs: Floats) -> Floats:
+    """k / (1 + (k−1)ρ) (Bay and Yearick 2026), rearranged so that a zero denominator is exactly zero."""
+    return ballots * (rows * k - ballots) / (rows * (pairs + ballots) - ballots**2)
+
+
+def _why_undefined(per_call: Estimate, k: int) -> str:
+    if not per_call.rows:
+        return "No panel is complete."
+    if k == 1:
+        return "A panel of one has no pair of ballots."
+    if per_call.value in (0, 1):
+        return "The ballots are all right or all wrong, so nothing can correlate."
+    return "Every panel has the same tally, so n_eff has no bound."

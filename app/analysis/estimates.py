@@ -1,0 +1,112 @@
+"""Means over rows with their intervals, and the rules for when there is none."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from app.analysis.bootstrap import Bools, Ints, Numbers, Statistic, cluster_sums, resample, spread
+from app.analysis.substitution import Rows
+from app.domain.results.base import Estimate, Finding, Gain, Interval, Overall
+
+FEWEST_TASKS = 5
+EXPLORATORY_BELOW = 30
+
+NO_ROWS = "No row is complete."
+NO_PIVOTAL_ROWS = "No row is pivotal, so there is no gain to average."
+_NO_SPREAD = (
+    "Every pivotal task has the same gain, so the interval has no width and overstates the certainty."
+)
+
+
+def gains(rows: Rows) -> tuple[Gain, Overall]:
+    """The pivotal and the overall gain of analysed rows. One set of task resamples serves both."""
+    count, pivotal, tasks = rows.total(), rows.total(rows.pivotal), rows.tasks(rows.pivotal)
+    if not count:
+        return no_gain(NO_ROWS), Overall(gain=None, reason=NO_ROWS)
+    total = rows.total(rows.gain)
+    overall = total / (count * rows.scale)
+    if not pivotal:
+        return no_gain(NO_PIVOTAL_ROWS), Overall(
+            gain=overall, reason="No row is pivotal, so none can change."
+        )
+    point = Gain(
+        rows=pivotal, tasks=tasks, gain=total / (pivotal * rows.scale), exploratory=tasks < EXPLORATORY_BELOW
+    )
+    if tasks < FEWEST_TASKS:
+        reason = too_few(tasks, "pivotal task")
+        return point.model_copy(update={"reason": reason}), Overall(gain=overall, reason=reason)
+
+    columns = [rows.weight * rows.gain, rows.weight * rows.pivotal, rows.weight]
+    sums = resample(cluster_sums(rows.task, columns))
+    by_task = spread(_ratio(rows.scale), sums[[0, 1]])
+    by_row = spread(_ratio(rows.scale), resample(cluster_sums(rows.row, columns[:2])))
+    intervals = {
+        "ci_task": by_task.interval,
+        "ci_row": by_row.interval,
+        "dropped_task_resamples": by_task.dropped,
+        "dropped_row_resamples": by_row.dropped,
+        "reason": _NO_SPREAD if by_task.interval and by_task.interval[0] == by_task.interval[1] else None,
+    }
+    return (
+        point.model_copy(update=intervals),
+        Overall(gain=overall, ci_task=spread(_ratio(rows.scale), sums[[0, 2]]).interval),
+    )
+
+
+def pivotal_gain(rows: Rows) -> Gain:
+    return gains(rows)[0]
+
+
+def no_gain(reason: str) -> Gain:
+    return Gain(rows=0, tasks=0, gain=None, exploratory=True, reason=reason)
+
+
+def finding(gain: Gain) -> Finding:
+    if gain.ci_task and gain.ci_task[0] > 0:
+        return "helps"
+    return "harms" if gain.ci_task and gain.ci_task[1] < 0 else "undecided"
+
+
+def mean(
+    task: Ints, values: Numbers, weight: Ints | Bools, *, scale: int = 1, interval: bool = True
+) -> Estimate:
+    """The weighted mean of integer `values` / `scale`. Tasks whose rows all weigh 0 are resampled too."""
+    rows, tasks = int(weight.sum()), int(np.count_nonzero(np.bincount(task, weight)))
+    if not rows:
+        return Estimate(value=None, rows=0, tasks=0, reason="There is no such row.")
+    weighted = values * weight
+    return Estimate(
+        value=int(weighted.sum()) / (rows * scale),
+        ci_task=task_interval(task, [weighted, weight], _ratio(scale), tasks=tasks) if interval else None,
+        rows=rows,
+        tasks=tasks,
+        reason=too_few(tasks, "task") if interval and tasks < FEWEST_TASKS else None,
+    )
+
+
+def task_interval(
+    task: Ints, columns: Sequence[Numbers], statistic: Statistic, *, tasks: int
+) -> Interval | None:
+    """`tasks` is how many of them bear on the statistic."""
+    if tasks < FEWEST_TASKS:
+        return None
+    return spread(statistic, resample(cluster_sums(task, columns))).interval
+
+
+def evaluate(statistic: Statistic, columns: Sequence[Numbers]) -> float | None:
+    """The statistic on the rows as they are. None where it is undefined."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        value = float(statistic(*(np.float64(column.sum()) for column in columns)))
+    return value if np.isfinite(value) else None
+
+
+def too_few(count: int, noun: str) -> str:
+    return f"Only {counted(count, noun)}; an interval needs {FEWEST_TASKS}."
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _ratio(scale: int) -> Statistic:
+    return lambda total, count: total / (count * scale)

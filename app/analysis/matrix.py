@@ -1,0 +1,125 @@
+"""Every model as the verifier of every other, by dealing each model's samples afresh."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.analysis import audits
+from app.analysis.bootstrap import Bools, Ints
+from app.analysis.estimates import finding, mean, pivotal_gain
+from app.analysis.study import Study
+from app.analysis.substitution import is_complete, statuses, substitute
+from app.analysis.voting import Vote, vote
+from app.domain.ballots import ArmBallots, Samples, Standing
+from app.domain.errors import InvalidInput
+from app.domain.results.base import Scheme
+from app.domain.results.decisions import Matrix, MatrixCell
+
+MOST_CELLS = 1024
+
+
+@dataclass(frozen=True, slots=True)
+class _Hand:
+    """Samples dealt to rows, with the shape (rows, width)."""
+
+    standing: NDArray[np.int8]
+    correct: Bools
+    identity: Ints
+
+
+class _Pool:
+    """All of one model's samples, task by task. Missing ones keep their place, and exclude their row."""
+
+    def __init__(self, parts: Sequence[Samples], tasks: int) -> None:
+        task = np.concatenate([part.task for part in parts])
+        order = np.argsort(task, kind="stable")
+        self.source = parts[0].source
+        self.size = np.bincount(task, minlength=tasks)
+        self._start = np.cumsum(self.size) - self.size
+        self._standing = np.concatenate([part.standing for part in parts])[order]
+        self._correct = np.concatenate([part.correct for part in parts])[order]
+        self._identity = np.concatenate([part.identity for part in parts])[order]
+
+    def deal(self, task: Ints, ordinal: Ints) -> _Hand:
+        exists = ordinal < self.size[task, None]
+        index = np.where(exists, self._start[task, None] + ordinal, 0)
+        standing = np.where(exists, self._standing[index], Standing.FAILED).astype(np.int8)
+        return _Hand(standing, self._correct[index], self._identity[index])
+
+
+def matrix(study: Study, scheme: Scheme, *, spares: Sequence[Samples] = ()) -> Matrix:
+    labels, k = study.voted(scheme), study.ballots.k
+    pools = _pools(study, spares)
+    engines = [pool for pool in pools if pool.size.max() >= k]
+    if len(engines) < 2:
+        raise InvalidInput(
+            f"A matrix needs at least two models with {k} or more samples of a task. "
+            "Import repeated samples of several models into one experiment."
+        )
+    if len(engines) * len(pools) > MOST_CELLS:
+        raise InvalidInput(
+            f"{len(pools)} models make more than {MOST_CELLS:,} pairs. Import fewer at a time."
+        )
+    cells = [cell for engine in engines for cell in _cells(engine, pools, k, scheme)]
+    return Matrix(
+        **labels,
+        engines=[pool.source for pool in engines],
+        verifiers=[pool.source for pool in pools],
+        cells=cells,
+        note=f"Intervals are not adjusted for the {len(cells)} pairs: about one in twenty misses its true "
+        "gain, so a pair chosen for its figure needs fresh samples to confirm it.",
+    )
+
+
+def _pools(study: Study, spares: Sequence[Samples]) -> list[_Pool]:
+    # A gated arm has samples only where this experiment's panels were close, which is no fair pool.
+    arms = [
+        arm for arm in (study.ballots.panel, *study.verifiers()) if (arm.standing < Standing.SKIPPED).all()
+    ]
+    by_source: dict[str, list[Samples]] = {}
+    for samples in (*(_flat(arm, study.task) for arm in arms), *spares):
+        if len(samples.task):
+            by_source.setdefault(samples.source, []).append(samples)
+    return [
+        _Pool(by_source[source], len(study.ballots.tasks)) for source in sorted(by_source, key=str.casefold)
+    ]
+
+
+def _flat(arm: ArmBallots, task: Ints) -> Samples:
+    task = np.repeat(task, arm.standing.shape[1])
+    return Samples(arm.source, task, arm.standing.ravel(), arm.correct.ravel(), arm.identity.ravel())
+
+
+def _cells(engine: _Pool, pools: Sequence[_Pool], k: int, scheme: Scheme) -> list[MatrixCell]:
+    """Panels take the engine's first samples, leaving one each for the diagonal, as an import deals them."""
+    panels = np.maximum(engine.size // (k + 1), engine.size >= k)
+    task = np.repeat(np.arange(len(panels)), panels)
+    replication = (np.arange(len(task)) - (np.cumsum(panels) - panels)[task])[:, None]
+    hand = engine.deal(task, replication * k + np.arange(k))
+    panel, complete = vote(hand.identity, hand.correct, scheme), is_complete(hand.standing)
+    after_panels = (panels * k)[task, None] + replication
+    hands = {pool.source: pool.deal(task, after_panels if pool is engine else replication) for pool in pools}
+    return [_cell(engine.source, name, panel, complete, task, hand, scheme) for name, hand in hands.items()]
+
+
+def _cell(
+    engine: str, verifier: str, panel: Vote, complete: Bools, task: Ints, hand: _Hand, scheme: Scheme
+) -> MatrixCell:
+    verdicts = vote(hand.identity, hand.correct, scheme).verdicts()
+    status = statuses(complete, panel.pivotal, hand.standing)
+    rows = substitute(panel, verdicts, task=task, status=status).analysed()
+    audits.consensus_zero(rows)
+    if scheme.voting == "majority":
+        audits.equation_1(rows)
+    gain = pivotal_gain(rows)
+    return MatrixCell(
+        engine=engine,
+        verifier=verifier,
+        rows=rows.total(),
+        panel_per_call=mean(rows.task, rows.tally, rows.weight, scale=rows.k, interval=False).value,
+        verifier_accuracy=mean(rows.task, rows.verdict, rows.weight, interval=False).value,
+        pivotal=gain,
+        finding=finding(gain),
+    )

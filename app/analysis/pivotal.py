@@ -1,0 +1,196 @@
+"""The headline: each verifier's gain in each stratum, and why it has its sign."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from app.analysis import audits
+from app.analysis.bootstrap import Bools, Numbers
+from app.analysis.dependence import NOT_OBSERVED, panel_result, phi
+from app.analysis.estimates import NO_PIVOTAL_ROWS, NO_ROWS, gains, mean, no_gain
+from app.analysis.study import Study
+from app.analysis.subsets import GATED, smaller_panels, subsets_per_row
+from app.analysis.substitution import Rows
+from app.analysis.verdict import plain_verdict
+from app.analysis.warnings import warnings
+from app.domain.ballots import ArmBallots
+from app.domain.results.base import MAJORITY, Estimate, Overall, Scheme
+from app.domain.results.pivotal import (
+    Accuracy,
+    Audit,
+    Consensus,
+    Decomposition,
+    Intervals,
+    Pivotal,
+    Tally,
+    VerifierResult,
+    VoteShare,
+)
+from app.domain.spec import Voting
+
+_UNOBSERVED = Estimate(value=None, rows=0, tasks=0, reason=NOT_OBSERVED)
+
+
+def pivotal(
+    study: Study, scheme: Scheme = MAJORITY, *, subset_k: int | None = None, intervals: Intervals = "headline"
+) -> Pivotal:
+    size = study.ballots.k if subset_k is None else subset_k
+    labels = study.voted(scheme)
+    labels["k"] = size
+    return Pivotal(
+        **labels,
+        experiment=study.ballots.experiment,
+        subsets_per_row=subsets_per_row(study.ballots.k, size),
+        panel=panel_result(study, scheme, intervals=intervals == "all"),
+        verifiers=[_verifier(study, verifier, scheme, size, intervals) for verifier in study.verifiers()],
+        warnings=warnings(study),
+    )
+
+
+def _verifier(
+    study: Study, arm: ArmBallots, scheme: Scheme, size: int, intervals: Intervals
+) -> VerifierResult:
+    rows = smaller_panels(study, arm, scheme, size)
+    if rows is None:
+        rows = replace(study.rows(arm, scheme).where(np.arange(0)), k=size)
+        gain, overall, why_empty = no_gain(GATED), Overall(gain=None, reason=GATED), GATED
+    else:
+        (gain, overall), why_empty = gains(rows), NO_ROWS
+    tables = _Tables(rows, scheme.voting, why_empty, intervals=intervals == "all")
+    decomposition, tallies = tables.decomposition(), tables.tallies()
+    correlation = phi(rows, interval=tables.intervals)
+    return VerifierResult(
+        name=arm.name,
+        model=arm.model,
+        same_source=arm.same_source,
+        votes=arm.correct.shape[1],
+        gated=arm.gate == "pivotal" or bool(study.rows(arm, scheme).skipped.any()),
+        rows=rows.total(),
+        tasks=rows.tasks(),
+        verdict=plain_verdict(gain, overall, decomposition, provisional=study.ballots.provisional),
+        pivotal=gain,
+        consensus=tables.consensus(),
+        overall=overall,
+        accuracy=tables.accuracy(),
+        states=[tally for tally in tallies if tally.pivotal],
+        phi=correlation.value,
+        phi_ci=correlation.ci_task,
+        phi_reason=correlation.reason if len(rows.row) else why_empty,
+        decomposition=decomposition,
+        tallies=tallies,
+        vote_shares=tables.vote_shares(),
+        audits=_audits(study, arm, scheme, rows),
+    )
+
+
+def _audits(study: Study, arm: ArmBallots, scheme: Scheme, rows: Rows) -> list[Audit]:
+    equation_1, *views = study.audits[arm.name]
+    if scheme.voting == "majority":
+        equation_1 = audits.equation_1(rows)
+    return [audits.consensus_zero(rows), equation_1, *views]
+
+
+@dataclass(frozen=True, slots=True)
+class _Tables:
+    """The means that describe one verifier's analysed rows."""
+
+    rows: Rows
+    voting: Voting
+    why_empty: str
+    intervals: bool
+
+    def consensus(self) -> Consensus:
+        rows = self.rows
+        count = rows.total(~rows.pivotal)
+        return Consensus(
+            rows=count,
+            gain=rows.total(rows.gain * ~rows.pivotal) / (count * rows.scale) if count else None,
+            skipped=rows.total(rows.skipped),
+            reason=None if count else self._reason("Every row is pivotal."),
+        )
+
+    def accuracy(self) -> Accuracy:
+        rows, gated = self.rows, self.rows.skipped.any()
+        per_call = self._mean(rows.tally, scale=rows.k)
+        decision = self._mean(rows.decision, scale=rows.unit)
+        verifier = _UNOBSERVED if gated else self._mean(rows.verdict)
+        gap = _UNOBSERVED if gated else self._mean(rows.k * rows.verdict - rows.tally, scale=rows.k)
+        return Accuracy(
+            panel_per_call=per_call.value,
+            panel_per_call_ci=per_call.ci_task,
+            panel_decision=decision.value,
+            panel_decision_ci=decision.ci_task,
+            verifier=verifier.value,
+            verifier_ci=verifier.ci_task,
+            gap=gap.value,
+            gap_ci=gap.ci_task,
+            reason=self._reason(verifier.reason),
+        )
+
+    def decomposition(self) -> Decomposition:
+        rows, by_majority = self.rows, self.voting == "majority"
+        help_ = self._mean(np.maximum(rows.gain, 0), rows.pivotal, scale=rows.scale)
+        harm = self._mean(np.maximum(-rows.gain, 0), rows.pivotal, scale=rows.scale)
+        accuracy = self._mean(rows.verdict, rows.pivotal)
+        break_even = self._mean(rows.decision, rows.pivotal) if by_majority else _UNOBSERVED
+        no_equation = "Eq. 1 and its break-even accuracy hold only under majority."
+        reason = NO_PIVOTAL_ROWS if not accuracy.rows else accuracy.reason if by_majority else no_equation
+        return Decomposition(
+            help=help_.value,
+            help_ci=help_.ci_task,
+            harm=harm.value,
+            harm_ci=harm.ci_task,
+            rows_helped=rows.total(rows.gain > 0),
+            rows_harmed=rows.total(rows.gain < 0),
+            pivotal_accuracy=accuracy.value,
+            pivotal_accuracy_ci=accuracy.ci_task,
+            break_even=break_even.value,
+            break_even_ci=break_even.ci_task,
+            factor=(rows.k + 1) / (2 * rows.k) if by_majority else None,
+            reason=self._reason(reason),
+        )
+
+    def tallies(self) -> list[Tally]:
+        return [self._tally(correct_votes) for correct_votes in range(self.rows.k + 1)]
+
+    def vote_shares(self) -> list[VoteShare]:
+        return [
+            self._vote_share(int(distance)) for distance in np.flatnonzero(np.bincount(self.rows.distance))
+        ]
+
+    def _tally(self, correct_votes: int) -> Tally:
+        rows, here = self.rows, self.rows.tally == correct_votes
+        accuracy = _UNOBSERVED if (here & rows.skipped).any() else self._mean(rows.verdict, here)
+        return Tally(
+            correct_votes=correct_votes,
+            rows=rows.total(here),
+            tasks=rows.tasks(here),
+            pivotal=abs(2 * correct_votes - rows.k) == 1,
+            panel_per_call=correct_votes / rows.k,
+            verifier_accuracy=accuracy.value,
+            verifier_accuracy_ci=accuracy.ci_task,
+            reason=self._reason(accuracy.reason),
+        )
+
+    def _vote_share(self, distance: int) -> VoteShare:
+        rows, here = self.rows, self.rows.distance == distance
+        decision = self._mean(rows.decision, here, scale=rows.unit)
+        gain = self._mean(rows.gain, here, scale=rows.scale)
+        assert decision.value is not None and gain.value is not None
+        return VoteShare(
+            margin=distance if self.voting == "majority" else None,
+            lead=distance if self.voting == "plurality" else None,
+            pivotal=bool(rows.pivotal[here.argmax()]),
+            rows=gain.rows,
+            tasks=gain.tasks,
+            panel_decision=decision.value,
+            panel_decision_ci=decision.ci_task,
+            gain=gain.value,
+            gain_ci=gain.ci_task,
+        )
+
+    def _mean(self, values: Numbers, among: Bools | bool = True, *, scale: int = 1) -> Estimate:
+        return mean(self.rows.task, values, self.rows.weight * among, scale=scale, interval=self.intervals)
+
+    def _reason(self, otherwise: str | None) -> str | None:
+        return otherwise if len(self.rows.row) else self.why_empty

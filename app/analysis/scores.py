@@ -1,0 +1,99 @@
+"""Reward-model scores as evidence on close votes, and as weights on ballots."""
+
+import numpy as np
+
+from app.analysis.bootstrap import Bools, Floats, Ints, cluster_sums
+from app.analysis.estimates import EXPLORATORY_BELOW, counted, mean
+from app.analysis.study import Study
+from app.analysis.voting import Plurality, credit_unit
+from app.domain.errors import InvalidInput
+from app.domain.results.base import Estimate, Scheme
+from app.domain.results.decisions import ScoredState, Scores, WeightedVote
+
+# In order of preference: where several are as good, the one nearest the unweighted vote is chosen.
+WEIGHTS = (0, 0.25, -0.25, 0.5, -0.5, 1, -1, 2, -2, 4, -4)
+# Sums of weights that differ by less are a tie, whatever order they were added in.
+_TOLERANCE = 1e-9
+
+
+def scores(study: Study, scheme: Scheme) -> Scores:
+    labels, panel, k = study.voted(scheme), study.ballots.panel, study.ballots.k
+    scored = study.panel_complete & np.isfinite(panel.score).all(axis=1)
+    if not scored.any():
+        raise InvalidInput(
+            "No complete panel has a score for each of its samples. Import samples with a `score` column."
+        )
+    task, correct, score = study.task[scored], panel.correct[scored], panel.score[scored]
+    ones, unit = np.ones_like(task), study.panel(scheme).unit
+    credit = _weighted_votes(panel.identity[scored], correct, _standardised(score), scheme)
+    held_out = credit[np.arange(len(task)), _best_elsewhere(task, credit)]
+    changed = held_out != credit[:, 0]
+    return Scores(
+        **labels,
+        rows=len(task),
+        tasks=len(np.unique(task)),
+        top_scored=_top_scored(task, correct, score, ones),
+        states=[
+            ScoredState(
+                correct_votes=tally,
+                panel_per_call=tally / k,
+                top_scored=_top_scored(task, correct, score, correct.sum(axis=1) == tally),
+            )
+            for tally in (k // 2, k // 2 + 1)
+        ],
+        weights=[
+            WeightedVote(w=w, accuracy=mean(task, credit[:, WEIGHTS.index(w)], ones, scale=unit))
+            for w in sorted(WEIGHTS)
+        ],
+        best_w=WEIGHTS[credit.sum(axis=0).argmax()],
+        held_out=mean(task, held_out, ones, scale=unit),
+        held_out_gain=mean(task, held_out - credit[:, 0], ones, scale=unit),
+        rows_changed=int(changed.sum()),
+        reason=_caution(len(np.unique(task[(credit != credit[:, :1]).any(axis=1)]))),
+    )
+
+
+def _top_scored(task: Ints, correct: Bools, score: Floats, among: Ints | Bools) -> Estimate:
+    """Samples that share the top score share the credit."""
+    top, unit = score == score.max(axis=1, keepdims=True), credit_unit(score.shape[1])
+    return mean(task, (top & correct).sum(axis=1) * unit // top.sum(axis=1), among, scale=unit)
+
+
+def _standardised(score: Floats) -> Floats:
+    if score.min() == score.max():
+        return np.zeros_like(score)
+    score = score / abs(score).max()  # so that squares cannot overflow
+    standardised: Floats = (score - score.mean()) / score.std()
+    return standardised
+
+
+def _weighted_votes(identity: Ints, correct: Bools, z: Floats, scheme: Scheme) -> Ints:
+    """Each row's credit at each of `WEIGHTS`."""
+    if scheme.voting == "majority":
+        sign = np.where(correct, 1, -1)
+        return np.column_stack([((1 + w * z) * sign).sum(axis=1) > _TOLERANCE for w in WEIGHTS]).astype(
+            np.int64
+        )
+    panel = Plurality(identity, correct, scheme.ties)
+    z_sums = np.bincount(panel.answer.ravel(), np.take_along_axis(z, panel.order, axis=1).ravel())[
+        panel.answer
+    ]
+    credits = []
+    for w in WEIGHTS:
+        weight = np.where(panel.counts > 0, panel.counts + w * z_sums, -np.inf)
+        leads = (panel.counts > 0) & (weight >= weight.max(axis=1, keepdims=True) - _TOLERANCE)
+        credits.append(panel.credit(leads.sum(axis=1), (leads & panel.right).sum(axis=1)))
+    return np.column_stack(credits)
+
+
+def _best_elsewhere(task: Ints, credit: Ints) -> Ints:
+    """For each row, which w does best on all the other tasks."""
+    by_task = cluster_sums(task, list(credit.T))
+    best: Ints = (by_task.sum(axis=0) - by_task).argmax(axis=1)
+    return best[np.unique(task, return_inverse=True)[1]]
+
+
+def _caution(tasks: int) -> str | None:
+    if tasks >= EXPLORATORY_BELOW:
+        return None
+    return f"Exploratory: the weights change the decision on only {counted(tasks, 'task')}."

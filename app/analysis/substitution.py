@@ -1,0 +1,103 @@
+"""One verifier's rows: which of them count, and what its verdict does to each."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.analysis.bootstrap import Bools, Ints, Numbers
+from app.analysis.voting import Verdicts, Vote
+from app.domain.ballots import Standing, Status
+
+
+@dataclass(frozen=True, slots=True)
+class Rows:
+    """Arrays with one entry for each row, or for each kind of subset of a row's panel."""
+
+    k: int
+    unit: int
+    """The credit for a right decision."""
+    row: Ints
+    task: Ints
+    weight: Ints
+    """1, or how many subsets are of this kind."""
+    status: NDArray[np.int8]
+    tally: Ints
+    distance: Ints
+    """The margin, or the lead."""
+    pivotal: Bools
+    decision: Ints
+    verdict: Bools
+    """False where there is none."""
+    gain: Ints
+    """In units of 1/`scale`. 0 where there is no verdict."""
+
+    @property
+    def scale(self) -> int:
+        return self.k * self.unit
+
+    @property
+    def counts(self) -> Bools:
+        return self.status <= Status.SKIPPED
+
+    @property
+    def skipped(self) -> Bools:
+        skipped: Bools = self.status == Status.SKIPPED
+        return skipped
+
+    def where(self, chosen: Bools | Ints) -> Self:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        arrays = {name: value[chosen] for name, value in values.items() if isinstance(value, np.ndarray)}
+        return replace(self, **arrays)  # type: ignore[arg-type]
+
+    def analysed(self) -> Self:
+        return self if self.counts.all() else self.where(self.counts)
+
+    def total(self, values: Numbers | int = 1) -> int:
+        return int((self.weight * values).sum())
+
+    def tasks(self, among: Bools | None = None) -> int:
+        return int(np.count_nonzero(np.bincount(self.task if among is None else self.task[among])))
+
+
+def is_complete(standing: NDArray[np.int8]) -> Bools:
+    complete: Bools = np.asarray((standing == Standing.GRADED).all(axis=1))
+    return complete
+
+
+def statuses(panel_complete: Bools, pivotal: Bools, verifier: NDArray[np.int8]) -> NDArray[np.int8]:
+    """The first reason that applies. A skipped row counts only if no verdict could have changed it."""
+
+    def has(standing: Standing) -> Bools:
+        return np.asarray((verifier == standing).any(axis=1))
+
+    reasons = {
+        Status.PANEL_INCOMPLETE: ~panel_complete,
+        Status.COMPLETE: is_complete(verifier),
+        Status.GATE_OPENED: has(Standing.GATE_OPENED) | (has(Standing.SKIPPED) & pivotal),
+        Status.SKIPPED: has(Standing.SKIPPED),
+        Status.VERIFIER_FAILED: has(Standing.FAILED),
+        Status.VERIFIER_EXHAUSTED: has(Standing.EXHAUSTED),
+        Status.VERIFIER_PENDING: has(Standing.PENDING),
+    }
+    return np.select(list(reasons.values()), list(reasons), Status.VERIFIER_UNGRADED).astype(np.int8)
+
+
+def substitute(panel: Vote, verdicts: Verdicts, *, task: Ints, status: NDArray[np.int8]) -> Rows:
+    """Consensus rows go through the same substitution as pivotal ones, so their zero is a finding."""
+    has_verdict = status == Status.COMPLETE
+    return Rows(
+        k=panel.k,
+        unit=panel.unit,
+        row=np.arange(len(task)),
+        task=task,
+        weight=np.ones(len(task), np.int64),
+        status=status,
+        tally=panel.tally,
+        distance=panel.distance,
+        pivotal=panel.pivotal,
+        decision=panel.decision,
+        verdict=verdicts.correct & has_verdict,
+        gain=panel.gain(verdicts) * has_verdict,
+    )

@@ -1,0 +1,43 @@
+"""A verifier's result in plain words, which say no more than its task interval does."""
+
+from app.analysis.estimates import EXPLORATORY_BELOW, counted, finding
+from app.domain.results.base import Gain, Overall
+from app.domain.results.pivotal import Decomposition, PlainVerdict
+
+
+def plain_verdict(gain: Gain, overall: Overall, terms: Decomposition, *, provisional: bool) -> PlainVerdict:
+    sentences = [_headline(gain, overall), _cause(terms), gain.reason]
+    if gain.ci_task and gain.exploratory:
+        sentences.append(f"Exploratory: fewer than {EXPLORATORY_BELOW} tasks are pivotal.")
+    if provisional:
+        sentences.append("Provisional: collection is not finished.")
+    return PlainVerdict(finding=finding(gain), text=" ".join(filter(None, sentences)))
+
+
+def points(fraction: float) -> str:
+    """Signed percentage points, to one decimal."""
+    return f"{100 * fraction:+.1f}".replace("-", "−") if fraction else "0.0"
+
+
+def _headline(gain: Gain, overall: Overall) -> str:
+    if gain.gain is None or overall.gain is None:
+        return "Undecided."
+    text = (
+        f"{finding(gain).capitalize()}: {points(gain.gain)} pp on {counted(gain.rows, 'pivotal row')} "
+        f"of {counted(gain.tasks, 'task')}"
+    )
+    if gain.ci_task:
+        includes_zero = ", which includes zero" if finding(gain) == "undecided" else ""
+        text += f" (95% interval {points(gain.ci_task[0])} to {points(gain.ci_task[1])}{includes_zero})"
+    return f"{text}, or {points(overall.gain)} pp over all rows."
+
+
+def _cause(terms: Decomposition) -> str | None:
+    if terms.pivotal_accuracy is None:
+        return None
+    if terms.break_even is None:
+        return f"It improves {terms.rows_helped:,} of the pivotal rows and spoils {terms.rows_harmed:,}."
+    return (
+        f"It is right on {terms.pivotal_accuracy:.1%} of the pivotal rows, "
+        f"and breaks even at {terms.break_even:.1%}, which is how often the panel is right on them."
+    )

@@ -1,0 +1,74 @@
+"""What could make an experiment's figures misleading."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from app.analysis.bootstrap import distinct
+from app.analysis.estimates import counted
+from app.analysis.study import Study
+from app.domain.ballots import ABSTAINS, Status
+from app.domain.results.base import MAJORITY
+
+
+def warnings(study: Study) -> list[str]:
+    checks = (_duplicate_panels, _engine_in_disguise, _conflicting_labels, _opened_gates)
+    return [*study.ballots.warnings, *(warning for check in checks for warning in check(study))]
+
+
+def _duplicate_panels(study: Study) -> Iterator[str]:
+    """Short replies to an easy task can be equal by chance, so only most panels being so is a sign."""
+    replies = study.ballots.panel.reply_hash
+    has_text = study.panel_complete & (replies != 0).all(axis=1)
+    replies, task = replies[has_text], study.task[has_text]
+    uniform = (replies == replies[:, :1]).all(axis=1) & (study.ballots.k > 1)
+    if 2 * uniform.sum() > len(replies):
+        yield (
+            f"Duplicate panels: in {uniform.sum():,} of {counted(len(replies), 'panel')}, all "
+            f"{study.ballots.k} replies are the same text. Unless replies are too short to vary, the "
+            "temperature has no effect or the endpoint caches, and the ballots are not separate samples."
+        )
+    varied = np.column_stack([task, np.sort(replies, axis=1)])[~uniform]
+    later = len(varied) - len(np.unique(varied[:, 0]))
+    repeats = len(varied) - len(distinct(varied)[0])
+    if 2 * repeats > later:
+        yield (
+            f"Duplicate panels: {repeats:,} of {counted(later, 'later replication')} repeat the replies of "
+            "an earlier one. Look for a fixed seed or a cache; such rows add no evidence."
+        )
+
+
+def _engine_in_disguise(study: Study) -> Iterator[str]:
+    engine = study.ballots.panel.model
+    for arm in study.verifiers():
+        if engine and arm.model and not arm.same_source and _bare(arm.model) == _bare(engine):
+            yield (
+                f"The verifier {arm.name!r} is the engine, {engine}, under another name. "
+                "Read it as a same-source verifier, not as a different model."
+            )
+
+
+def _conflicting_labels(study: Study) -> Iterator[str]:
+    if not study.ballots.has_identities:
+        return
+    panel = study.plurality()
+    conflicts = ((panel.correct != panel.right) & (panel.identity != ABSTAINS)).any(axis=1)
+    if count := int((conflicts & study.panel_complete).sum()):
+        yield (
+            f"In {counted(count, 'panel')}, one answer is labelled both right and wrong. "
+            "Plurality takes it as right if most of its ballots in that panel are. Check the labels."
+        )
+
+
+def _opened_gates(study: Study) -> Iterator[str]:
+    for arm in study.verifiers():
+        if count := int((study.rows(arm, MAJORITY).status == Status.GATE_OPENED).sum()):
+            yield (
+                f"The gate of {arm.name!r} skipped {counted(count, 'row')} that would now pass it. "
+                "They are excluded until their verdicts are collected."
+            )
+
+
+def _bare(model: str) -> str:
+    """Without a router's prefix, as in `openai/gpt-4o-mini`."""
+    return model.rpartition("/")[2].casefold()

@@ -1,0 +1,40 @@
+"""An experiment's results row by row."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator
+
+from app.analysis import rows
+from app.domain.results.base import MAJORITY, Scheme
+from app.domain.results.rows import RowFilter, RowPage, RowResult
+from app.services.context import Context
+from app.services.snapshots import current
+
+_EVERY_ROW = RowFilter()
+
+
+async def page(
+    context: Context,
+    experiment_id: int,
+    scheme: Scheme = MAJORITY,
+    *,
+    where: RowFilter = _EVERY_ROW,
+    offset: int = 0,
+    limit: int = 100,
+) -> RowPage:
+    snapshot = await current(context, experiment_id)
+    # Not cached: a page is cheap, and paging would push out results that are not.
+    return await asyncio.to_thread(rows.page, snapshot.study, scheme, where, offset=offset, limit=limit)
+
+
+async def all_rows(
+    context: Context, experiment_id: int, scheme: Scheme = MAJORITY
+) -> AsyncIterator[list[RowResult]]:
+    """In batches, from one snapshot. Awaiting this raises any refusal, before a response has begun."""
+    snapshot = await current(context, experiment_id)
+    snapshot.study.require(scheme)
+    return _off_the_loop(rows.batches(snapshot.study, scheme))
+
+
+async def _off_the_loop(batches: Iterator[list[RowResult]]) -> AsyncIterator[list[RowResult]]:
+    while batch := await asyncio.to_thread(next, batches, None):
+        yield batch
