@@ -47,7 +47,8 @@ async def describe(connection: Connection, experiment: Experiment) -> Fields:
     stored = {name: getattr(experiment, name) for name in _columns(BundledExperiment)}
     earlier = await execute(
         connection,
-        f"SELECT {', '.join(_EARLIER_GRADING)} FROM earlier_gradings WHERE experiment_id = :id ORDER BY grading",
+        f"SELECT {', '.join(_EARLIER_GRADING)} FROM earlier_gradings WHERE experiment_id = :id "
+        "ORDER BY grading",
         id=experiment.id,
     )
     return {
@@ -60,7 +61,8 @@ async def describe(connection: Connection, experiment: Experiment) -> Fields:
 async def _describe_arm(connection: Connection, arm: Arm) -> Fields:
     lost = await execute(
         connection,
-        f"SELECT {', '.join(_LOST)} FROM call_counts WHERE arm_id = :arm AND outcome = 'lost' ORDER BY budget",
+        f"SELECT {', '.join(_LOST)} FROM call_counts WHERE arm_id = :arm AND outcome = 'lost' "
+        "ORDER BY budget",
         arm=arm.id,
     )
     return {name: getattr(arm, name) for name in _ARM} | {
@@ -119,10 +121,9 @@ async def insert_experiment(
     connection: Connection, header: Header, *, name: str, dataset_id: int, digest: str
 ) -> Experiment:
     """With all the dataset's tasks, its arms and its earlier gradings. It stays locked until the commit."""
-    given = dict(header.experiment)
+    given: Fields = dict(header.experiment) | {"name": name, "dataset_id": dataset_id, "digest": digest}
     later = {field: given.pop(field) for field in ("grading", "control", "created_at")}
-    new = NewExperiment(**given | {"name": name, "dataset_id": dataset_id, "digest": digest})
-    experiment_id = await experiments.insert(connection, new)
+    experiment_id = await experiments.insert(connection, NewExperiment(**given))
     await execute(
         connection,
         "UPDATE experiments SET grading = :grading, created_at = :created_at WHERE id = :id",
@@ -141,8 +142,8 @@ async def insert_experiment(
 
 async def _insert_arm(connection: Connection, experiment_id: int, arm: BundledArm) -> None:
     fields = {name: getattr(arm, name) for name in NewArm.__dataclass_fields__}
-    new = NewArm(**fields | {"price": arm.price and arm.price.as_dict()})
-    arm_id = await experiments.add_arm(connection, experiment_id, new)
+    fields["price"] = arm.price and arm.price.as_dict()
+    arm_id = await experiments.add_arm(connection, experiment_id, NewArm(**fields))
     await control.set_stopped(connection, [arm_id], arm.stopped)
     lost = [(arm_id, "lost", *_values(calls, _LOST)) for calls in arm.lost_calls]
     await _copy(connection, "call_counts", ["arm_id", "outcome", *_LOST], lost)

@@ -9,7 +9,7 @@ import pytest
 from tests.support.eventful import AWKWARD, ODD, collect, fetch
 from tests.support.service import eventually, select, start
 
-CONTRACT = "task arm replication position state text answer correct reference budget finish_reason".split()
+CONTRACT = "task arm replication position state text answer correct reference budget finish_reason"
 FORMATS = ("jsonl", "csv", "parquet")
 OPEN_SNAPSHOTS = """
     SELECT count(*) FROM pg_stat_activity
@@ -35,12 +35,12 @@ async def table(api, experiment, route, format="jsonl", **parameters):
 async def test_samples_hold_every_planned_draw_with_its_original_text(api, experiment):
     samples = await table(api, experiment, "samples")
     draws = (await fetch(api, experiment, "completion")).json()["draws"]
-    assert list(samples[0])[: len(CONTRACT)] == CONTRACT
+    assert " ".join(samples[0]).startswith(CONTRACT)
     assert len(samples) == draws.pop("planned") == 12 * 2 * (3 + 3 + 1 + 1)
     assert Counter(sample["state"] for sample in samples) == Counter(draws)
     assert {sample["state"] for sample in samples} == {"banked", "exhausted", "failed", "skipped"}
     assert {sample["text"] for sample in samples} >= set(AWKWARD)
-    exhausted = {name: samples[0][name] for name in CONTRACT}
+    exhausted = {name: samples[0][name] for name in CONTRACT.split()}
     assert list(exhausted.values()) == [
         "t0",
         "panel",

@@ -29,7 +29,7 @@ Format = Annotated[ExportFormat, Query(description="JSON Lines, CSV or Parquet."
 
 
 def _streams(*media_types: str) -> dict[str, Any]:
-    content = {media_type: {} for media_type in media_types}
+    content: dict[str, Any] = {media_type: {} for media_type in media_types}
     return {
         "response_class": StreamingResponse,
         "responses": {200: {"description": "The file, streamed from one snapshot.", "content": content}},
