@@ -1,0 +1,221 @@
+from collections import defaultdict
+from dataclasses import replace
+from itertools import combinations
+from statistics import fmean, pstdev
+
+import numpy as np
+import pytest
+
+from app.analysis.matrix import matrix
+from app.analysis.planner import plan
+from app.analysis.policies import policies
+from app.analysis.scores import WEIGHTS, scores
+from app.domain.ballots import Samples, Standing
+from app.domain.errors import InvalidInput
+from app.domain.results.base import MAJORITY, Scheme
+from app.domain.text import fingerprint
+from tests.support import brute_force
+from tests.support.brute_force import average, cast, decision, graded, outcomes, pivotal_gain
+from tests.support.panels import RIGHT, every_scheme, gated, generated, near, study_of, written
+
+
+def by_label(result):
+    return {policy.label: policy for policy in result.policies}
+
+
+def play(row, scheme):
+    """Each rule's credit on one row, with the shares of the panel's and the verifier's draws that it pays for."""
+    panel, verdict = row["panel"], cast(row["v"], scheme)
+    close, alone = brute_force.lead(panel) <= 2, decision(panel, scheme)
+    substituted = alone + brute_force.gain(panel, verdict, scheme)
+    return {
+        "One sample": (average(draw.correct for draw in panel), 1 / 7, 0),
+        **{
+            f"Plurality of {size}": (
+                average(decision(s, scheme) for s in combinations(panel, size)),
+                size / 7,
+                0,
+            )
+            for size in (3, 5, 7)
+        },
+        "v alone": (verdict.correct, 0, 1),
+        "Substitute v on every row": (substituted, 1, 1),
+        "Substitute v if close": (substituted if close else alone, 1, close),
+        "Defer to v if close": (verdict.correct if close else alone, 1, close),
+    }
+
+
+@pytest.mark.parametrize("ties", ["incorrect", "split"])
+def test_each_policy_scores_and_spends_what_playing_it_out_does(ties):
+    rows = generated(2, tasks=15, widths={"v": 3})
+    complete = [row for row in rows.values() if graded(row["panel"] + row["v"])]
+    played = [play(row, Scheme("plurality", ties)) for row in complete]
+    table = by_label(policies(study_of(rows), ties))
+    assert list(table) == list(played[0])
+    for label, policy in table.items():
+        assert policy.accuracy == near(average(rules[label][0] for rules in played))
+        assert policy.versus_panel == near(policy.accuracy - table["Plurality of 7"].accuracy)
+        for field, measure in [("calls", "calls"), ("tokens", "tokens"), ("cost_usd", "cost")]:
+            spent = [
+                share * getattr(draw, measure)
+                for row, rules in zip(complete, played, strict=True)
+                for share, arm in zip(rules[label][1:], ("panel", "v"), strict=True)
+                for draw in row[arm]
+            ]
+            assert getattr(policy, field) == pytest.approx(sum(spent) / len(complete))
+
+
+def test_only_rules_that_none_beats_on_both_accuracy_and_cost_are_marked():
+    result = policies(study_of(written("RRR aaa", "RRa RRR", "Raa RRR", "RRR aaa")))
+    assert result.cost_basis == "calls"
+    assert [policy.label for policy in result.policies if policy.undominated] == [
+        "One sample",
+        "Defer to v if close",
+    ]
+    assert {policy.cost_usd for policy in result.policies} == {None}
+
+
+def test_a_gated_verifier_has_exact_policies_on_close_rows_and_no_others():
+    rows = generated(1, tasks=20, widths={"v": 1}, missing=0)
+    always, skipping = (by_label(policies(study_of(answers))) for answers in (rows, gated(rows, "v")))
+    for label in ("Substitute v if close", "Defer to v if close"):
+        assert skipping[label].model_dump(exclude={"undominated"}) == always[label].model_dump(
+            exclude={"undominated"}
+        )
+    assert (skipping["v alone"].accuracy, skipping["v alone"].undominated) == (None, None)
+    assert skipping["Substitute v on every row"].cost_usd is None
+
+
+def test_a_verifier_with_no_verdicts_does_not_empty_the_policy_table():
+    result = policies(study_of(written("RRa ?", "RRR ?")))
+    assert (result.rows, list(by_label(result))) == (2, ["One sample", "Plurality of 3"])
+    assert result.reason.endswith("no complete row: v.")
+
+
+@every_scheme
+def test_each_matrix_cell_is_the_gain_of_samples_dealt_to_that_pair(scheme):
+    rows = generated(6, k=3, tasks=15, widths={"same-source": 1, "b": 1})
+    spare = [(task, draw) for (task, _), row in generated(7, k=3, tasks=14).items() for draw in row["panel"]]
+    pools = defaultdict(list)
+    for arm, model in [("panel", "a"), ("same-source", "a"), ("b", "b")]:
+        for (task, _), row in rows.items():
+            pools[model, task] += row[arm]
+    for task, draw in spare:
+        pools["b", task].append(draw)
+    spares = Samples(
+        "b",
+        np.array([int(task[1:]) for task, _ in spare]),
+        np.array([Standing[draw.state.upper()] for _, draw in spare], np.int8),
+        np.array([draw.correct for _, draw in spare]),
+        np.array([fingerprint(draw.answer) if draw.answer else 0 for _, draw in spare]),
+    )
+
+    def dealt(engine, verifier):
+        for task in {task for task, _ in rows}:
+            samples = list(pools[engine, task])
+            panels = [[samples.pop(0) for _ in range(3)] for _ in range(max(1, len(samples) // 4))]
+            verdicts = samples if verifier == engine else pools[verifier, task]
+            for number, (panel, verdict) in enumerate(zip(panels, verdicts, strict=False)):
+                yield (task, number), {"panel": panel, "v": [verdict]}
+
+    result = matrix(study_of(rows, models={"panel": "a", "same-source": "a"}), scheme, spares=[spares])
+    assert [(cell.engine, cell.verifier) for cell in result.cells] == [(e, v) for e in "ab" for v in "ab"]
+    for cell in result.cells:
+        found = outcomes(dict(dealt(cell.engine, cell.verifier)), "v", scheme)
+        assert (cell.rows, cell.pivotal.gain) == (len(found), near(pivotal_gain(found)))
+    assert "not adjusted for the 4 pairs" in result.note
+
+
+def test_a_matrix_needs_two_models_that_can_fill_a_panel():
+    with pytest.raises(InvalidInput, match="at least two models"):
+        matrix(study_of(generated(0, replications=1)), MAJORITY)
+
+
+def test_halving_the_width_takes_four_times_the_tasks_and_their_cost():
+    rows = generated(8, tasks=50, missing=0)
+    width = plan(study_of(rows), MAJORITY).verifiers[0].width
+    result = plan(study_of(rows), MAJORITY, width=width / 2).verifiers[0]
+    so_far = sum(draw.cost for row in rows.values() for draws in row.values() for draw in draws)
+    assert (result.by_tasks.tasks, result.by_tasks.more_tasks) == (200, 150)
+    assert result.by_tasks.cost_usd == pytest.approx(3 * so_far)
+    assert result.tasks_ci[0] < 200 < result.tasks_ci[1]
+
+
+def test_planned_replications_give_about_the_wanted_width():
+    full = generated(9, tasks=100, replications=30, widths={"v": 1}, missing=0)
+
+    def first(replications):
+        return study_of({key: row for key, row in full.items() if key[1] < replications})
+
+    needed = plan(first(4), MAJORITY, width=0.1).verifiers[0].by_replications.replications
+    assert 4 < needed <= 30
+    assert plan(first(needed), MAJORITY).verifiers[0].width == pytest.approx(0.1, rel=0.25)
+
+
+def test_replications_cannot_narrow_what_only_differs_between_tasks():
+    once = generated(5, tasks=60, replications=1, missing=0)
+    assert "at least two" in plan(study_of(once), MAJORITY).verifiers[0].reason
+    copied = {(task, number): row for (task, _), row in once.items() for number in range(3)}
+    result = plan(study_of(copied), MAJORITY).verifiers[0]
+    assert (result.by_replications, result.narrowest_by_replications) == (None, pytest.approx(result.width))
+
+
+def test_a_pilot_that_is_narrow_enough_needs_nothing_more():
+    result = plan(study_of(generated(8, tasks=50)), MAJORITY, width=1).verifiers[0]
+    assert (result.by_tasks.more_tasks, result.by_replications.more_replications, result.by_tasks.calls) == (
+        0,
+        0,
+        0,
+    )
+
+
+def weighted(panel, weigh, scheme):
+    totals = defaultdict(float)
+    for draw in panel:
+        totals[draw.correct if scheme.voting == "majority" else draw.answer] += weigh(draw.score)
+    if scheme.voting == "majority":
+        return int(totals[True] > totals[False] + 1e-9)
+    totals.pop(None, None)
+    tied = [answer for answer, total in totals.items() if total > max(totals.values()) - 1e-9]
+    return (RIGHT in tied) / len(tied) if len(tied) == 1 or (tied and scheme.ties == "split") else 0
+
+
+@every_scheme
+def test_weighted_votes_and_the_held_out_weight_agree_with_brute_force(scheme):
+    rows = generated(4, tasks=20)
+    for row in rows.values():
+        row["panel"] = [replace(d, score=d.score + d.correct / 2) if graded([d]) else d for d in row["panel"]]
+    panels = [(task, row["panel"]) for (task, _), row in rows.items() if graded(row["panel"])]
+    every = [draw.score for _, panel in panels for draw in panel]
+    centre, spread = fmean(every), pstdev(every)
+    credit = {
+        w: [
+            weighted(panel, lambda score, w=w: 1 + w * (score - centre) / spread, scheme)
+            for _, panel in panels
+        ]
+        for w in WEIGHTS
+    }
+
+    def best_without(task):
+        return max(
+            WEIGHTS, key=lambda w: sum(c for c, (t, _) in zip(credit[w], panels, strict=True) if t != task)
+        )
+
+    def top_scored(panel):
+        return average(draw.correct for draw in panel if draw.score == max(d.score for d in panel))
+
+    result = scores(study_of(rows), scheme)
+    assert {vote.w: vote.accuracy.value for vote in result.weights} == {
+        w: near(fmean(credit[w])) for w in WEIGHTS
+    }
+    assert result.best_w == best_without(None) > 0
+    assert result.held_out.value == near(fmean(credit[best_without(t)][n] for n, (t, _) in enumerate(panels)))
+    assert [state.top_scored.value for state in result.states] == [
+        near(average(top_scored(panel) for _, panel in panels if brute_force.tally(panel) == votes))
+        for votes in (3, 4)
+    ]
+
+
+def test_scores_are_refused_where_there_are_none():
+    with pytest.raises(InvalidInput, match="`score` column"):
+        scores(study_of(written("RRa R")), MAJORITY)
