@@ -5,6 +5,9 @@ import math
 from decimal import Decimal
 from typing import Any
 
+# No spelling of a value is this much longer than another. Parsing a longer one could take a gigabyte.
+_MOST_EXPANSION, _MOST_DIGITS = 16, 400
+
 
 def same_text(output: bytes, expected: bytes, tolerance: float | None) -> bool:
     """Line by line, each stripped: equal as text, or with every token equal as a number."""
@@ -20,6 +23,8 @@ def same_text(output: bytes, expected: bytes, tolerance: float | None) -> bool:
 def same_value(output: bytes, expected: bytes, tolerance: float | None) -> bool:
     """Two JSON values under Python's ==. Raises ValueError if `expected` is not JSON."""
     wanted = read_json(expected)
+    if len(output) > _MOST_EXPANSION * len(expected) + _MOST_DIGITS:
+        return False
     try:
         value = read_json(output)
     except (ValueError, RecursionError):

@@ -20,7 +20,7 @@ class _NoResult(BaseException):
 
 
 def verdict(job: dict[str, str], replies: IO[bytes], requests: IO[bytes]) -> str:
-    """PASSED, or FAILED and the number of the last call. An exception means that the check is broken."""
+    """PASSED or FAILED, and the number of calls made. An exception means that the check is broken."""
     calls = 0
 
     def candidate(*arguments: Any, **options: Any) -> Any:
@@ -47,4 +47,4 @@ def verdict(job: dict[str, str], replies: IO[bytes], requests: IO[bytes]) -> str
         if not calls:
             raise
         return f"{FAILED} {calls}"
-    return PASSED
+    return f"{PASSED} {calls}"
