@@ -8,14 +8,12 @@ from app.domain.grades import Grade, GraderFault
 from app.domain.spec import CodeLimits
 from app.domain.tasks import Task
 from app.grading.code import grade_program
-from tests.support.labelled_programs import humaneval, livecodebench
+from tests.support.labelled_programs import EXPLAINED, humaneval, livecodebench
 from tests.support.sandbox import check_task, functional_task, stdin_task
 
 SUMS = stdin_task(("1 2\n", "3\n"), ("20 22\n", "42\n"))
 CHECKS = check_task("assert candidate(1, 2) == 3", "assert candidate(20, b=22) == 42")
 ADD = "print(sum(map(int, input().split())))"
-# The problems whose disagreements docs/code.md explains.
-EXPLAINED = {"abc301_b", "abc310_d", "abc311_e", "abc315_b", "abc328_e", "abc338_d", "abc342_d"}
 
 
 @pytest.fixture
