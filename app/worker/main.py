@@ -2,9 +2,7 @@
 
 import asyncio
 import os
-import sys
 from collections.abc import Mapping
-from contextlib import suppress
 
 from app.domain.config import Config
 from app.providers.caller import Caller
@@ -24,19 +22,7 @@ async def work_until(
     environ: Mapping[str, str] = os.environ,
 ) -> None:
     """Work until `stop` is set, then wind down. With `only`, spend on that experiment and no other."""
-    _allow_many_sockets()
     async with Caller(environ) as caller, asyncio.TaskGroup() as group:
         group.create_task(Collector(database, Desk(config), caller, only=only).run(stop))
         group.create_task(grade_until(database, stop, slots=config.worker.grading_slots, only=only))
         group.create_task(keep_up_until(database, stop, lease_seconds=config.worker.lease_seconds))
-
-
-def _allow_many_sockets() -> None:
-    """Each call in flight is an open file, and the usual soft limit is 1,024 or less."""
-    if sys.platform != "win32":
-        import resource
-
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        wanted = 65_536 if hard == resource.RLIM_INFINITY else min(65_536, hard)
-        with suppress(ValueError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
