@@ -4,6 +4,7 @@ A bundle may come from anyone, so these models admit only what the rest of the p
 """
 
 import json
+from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, JsonValue, model_validator
@@ -39,6 +40,9 @@ Count = Annotated[int, Field(ge=0, lt=2**31)]
 Tokens = Annotated[int, Field(ge=0, lt=2**63)]
 Amount = Annotated[float, Field(ge=0, le=1e30)]
 Grading = Annotated[int, Field(ge=1, le=10**6)]
+Moment = Annotated[
+    AwareDatetime, Field(ge=datetime(1970, 1, 1, tzinfo=UTC), le=datetime(9000, 1, 1, tzinfo=UTC))
+]
 Object = Annotated[dict[str, JsonValue], AfterValidator(_finite)]
 
 
@@ -56,7 +60,7 @@ class Graded(Record):
 
 class EarlierGrading(Graded):
     result: dict[Voting, dict[str, GainFigure]] | None = None
-    replaced_at: AwareDatetime
+    replaced_at: Moment
 
 
 class BundledExperiment(Graded):
@@ -70,7 +74,7 @@ class BundledExperiment(Graded):
     limits: Limits
     simulated: bool
     warnings: list[str]
-    created_at: AwareDatetime
+    created_at: Moment
 
     @model_validator(mode="after")
     def _a_collection_has_its_spec(self) -> Self:
@@ -161,7 +165,7 @@ class BundledAttempt(Record):
     unconfirmed_tokens: Tokens
     unconfirmed_usd: Amount
     seconds: Amount | None = None
-    created_at: AwareDatetime
+    created_at: Moment
     text: str | None = None
     reasoning: str | None = None
     original_text: bytes | None = None

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import orjson
 from pydantic import BaseModel
 
 from app.domain.bundles import (
@@ -107,14 +108,18 @@ def refusing_bad_values() -> Iterator[None]:
     """Postgres has the last word on what it can hold: no NUL, no sum past 64 bits, no huge key."""
     try:
         yield
+    except orjson.JSONEncodeError as error:
+        raise _unstorable(error) from error
     except DATABASE_ERRORS as error:
         cause = getattr(error, "orig", error)
-        if not str(getattr(cause, "sqlstate", "")).startswith(_BAD_VALUE):
-            raise
-        reason = str(cause).partition("\n")[0]
-        raise InvalidInput(
-            f"The bundle holds a value that cannot be stored ({reason}). Export it again."
-        ) from error
+        if str(getattr(cause, "sqlstate", "")).startswith(_BAD_VALUE):
+            raise _unstorable(cause) from error
+        raise
+
+
+def _unstorable(cause: BaseException) -> InvalidInput:
+    reason = str(cause).partition("\n")[0]
+    return InvalidInput(f"The bundle holds a value that cannot be stored ({reason}). Export it again.")
 
 
 async def insert_experiment(

@@ -123,6 +123,11 @@ DAMAGE = [
     (edited(lambda records: records[0]["experiment"].update(spec={})), "line 1: experiment"),
     (edited(lambda records: records[0]["arms"][0]["spec"].update(base_url="x")), "unknown field"),
     (edited(lambda records: records[1].update(text="\x00")), "cannot be stored"),
+    (edited(lambda records: records[1].update(columns={"n": 2**70})), "cannot be stored"),
+    (
+        edited(lambda records: records[0]["experiment"].update(created_at="0001-01-01T00:00:00+14:00")),
+        "created_at",
+    ),
     (edited(lambda records: records[3].update(task="absent")), "line 4: this draw, or a grade of it, is not"),
     (edited(lambda records: records[8].update(position=7)), "line 9: this draw, or a grade of it, is not"),
     (edited(lambda records: records[3].update(position=0)), "line 4: this draw is given twice"),
