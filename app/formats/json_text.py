@@ -183,3 +183,13 @@ def under(cursor: JsonCursor, wanted: str) -> Records:
             yield from cursor.records()
         else:
             cursor.value()
+
+
+def at_key(file: SourceFile, wanted: str) -> JsonCursor:
+    """A cursor before the value of a key that `outline` has shown."""
+    cursor = JsonCursor(file)
+    for key in cursor.members():
+        if key == wanted:
+            break
+        cursor.value()
+    return cursor

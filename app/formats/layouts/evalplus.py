@@ -1,0 +1,25 @@
+"""EvalPlus's results for HumanEval: under `eval`, each task's list of judged programs."""
+
+from app.formats.files import Records, SourceFile
+from app.formats.json_text import at_key
+from app.formats.layouts import Layout
+
+
+def is_evalplus(file: SourceFile) -> bool:
+    cursor = at_key(file, "eval")
+    return next(cursor.members(), None) is not None and cursor.peek() == "["
+
+
+def read_evalplus(file: SourceFile) -> Layout:
+    # A solution is the bare program, already taken out of its reply.
+    return Layout("EvalPlus results", _records(file), {"extracted": "solution", "correct": "base_status"})
+
+
+def _records(file: SourceFile) -> Records:
+    cursor = at_key(file, "eval")
+    for task in cursor.members():
+        for number, record in cursor.records():
+            timeouts = {
+                name: "fail" for name in ("base_status", "plus_status") if record.get(name) == "timeout"
+            }
+            yield number, {"task_id": task} | record | timeouts

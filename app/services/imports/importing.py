@@ -1,0 +1,209 @@
+"""The import itself: read and stage, plan, then store."""
+
+import asyncio
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from app.domain.errors import Conflict, InvalidInput
+from app.domain.experiments import Dataset, Experiment, NewExperiment
+from app.domain.imports import Imported, ImportOptions, ImportProgress, Recognised
+from app.domain.spec import Grader
+from app.domain.text import storable
+from app.formats.files import SourceFile
+from app.formats.values import show
+from app.grading.graders import GRADERS
+from app.services.context import Context
+from app.services.imports.intake import Intake, UnfitTask, has_labels
+from app.services.imports.plan import Plan, describe_files, make_plan, warnings
+from app.services.imports.progress import tracked
+from app.services.imports.tasks import TaskIndex
+from app.services.reading import in_batches, reading_turn
+from app.store import datasets, experiments, imports, tasks
+from app.store.database import Connection
+from app.store.gates import settle_gates
+from app.store.grades import queue_grading
+
+Grading = Grader | Literal["labels"]
+
+
+@dataclass(frozen=True, slots=True)
+class _Job:
+    name: str
+    files: Sequence[SourceFile]
+    options: ImportOptions
+    digest: str
+    progress: ImportProgress
+
+
+async def import_samples(
+    context: Context, uploads: Sequence[tuple[str, Path]], options: ImportOptions
+) -> Imported:
+    """`uploads` are each file's name and path."""
+    if options.arm and len(options.arm) != len(uploads):
+        raise InvalidInput(f"Give one `arm` for each file, or none: {len(options.arm)} for {len(uploads)}.")
+    name = options.name or _name_of(SourceFile(*uploads[0]))
+    with tracked(context, name, uploads) as (progress, files):
+        job = _Job(name, files, options, await asyncio.to_thread(_digest, files, options), progress)
+        async with reading_turn(context), context.database.transaction() as connection:
+            return await _import(connection, job)
+
+
+async def _import(connection: Connection, job: _Job) -> Imported:
+    options = job.options
+    if not options.preview and (existing := await experiments.claim_name(connection, job.name)):
+        return _again(existing, job)
+    dataset = await datasets.named(connection, options.dataset) if options.dataset else None
+    grader, intake, notes = await _read(connection, job, dataset)
+    job.progress.stage, job.progress.bytes_read = "storing", job.progress.bytes_total
+    plan = await make_plan(connection, intake, options)
+    if grader == "labels":
+        notes += await _about_labels(connection, intake)
+    recognised = Recognised(
+        files=describe_files(intake),
+        grader=grader,
+        k=options.k,
+        tasks=plan.tasks,
+        replications=plan.replications,
+        dealt=intake.dealt,
+        arms=plan.arms,
+        samples=plan.counts,
+        warnings=[*notes, *warnings(intake, plan)],
+    )
+    if options.preview:
+        return Imported(**dict(recognised), id=None, name=job.name, created=False)
+    dataset = dataset or await _store_tasks(connection, job)
+    experiment_id = await experiments.insert(connection, _experiment(job, dataset, recognised, intake))
+    await _store_draws(connection, experiment_id, dataset, plan)
+    return Imported(**dict(recognised), id=experiment_id, name=job.name, created=True)
+
+
+async def _read(
+    connection: Connection, job: _Job, dataset: Dataset | None
+) -> tuple[Grading, Intake, list[str]]:
+    """Stages the samples under the grader asked for, or else under the first that fits."""
+    grader = job.options.grader or await asyncio.to_thread(_usual_grader, job, dataset)
+    try:
+        return grader, await _stage(connection, job, dataset, grader), []
+    except UnfitTask as unfit:
+        if job.options.grader or grader != "numeric":
+            raise
+        key, reference = show(unfit.task.key), show(unfit.task.reference)
+    note = f"Task {key} has the reference {reference}, which is not a number, so the grader is symbolic."
+    return "symbolic", await _stage(connection, job, dataset, "symbolic"), [note]
+
+
+def _usual_grader(job: _Job, dataset: Dataset | None) -> Grading:
+    if all(has_labels(file, job.options) for file in job.files):
+        return "labels"
+    return "code" if dataset and dataset.kind == "code" else "numeric"
+
+
+async def _stage(connection: Connection, job: _Job, dataset: Dataset | None, grader: Grading) -> Intake:
+    if grader == "code" and dataset is None:
+        raise InvalidInput("Programs are graded by their tasks' tests. Name the `dataset` that holds them.")
+    if grader != "labels":
+        await asyncio.to_thread(GRADERS[grader].require_available)
+    known = (await tasks.of_dataset(connection, dataset.id)).values() if dataset else None
+    intake = Intake(job.files, job.options, grader, await asyncio.to_thread(TaskIndex, known))
+    job.progress.stage, job.progress.samples = "reading", 0
+    async with connection.begin_nested():
+        await imports.begin(connection)
+        rows = ((imports.as_row(staged), staged.sample.length) for staged in intake)
+        async for batch in in_batches(rows, lambda sized: sized[1]):
+            await imports.stage(connection, (row for row, _ in batch), intake.tasks.take_facts())
+            job.progress.samples += len(batch)
+    return intake
+
+
+async def _about_labels(connection: Connection, intake: Intake) -> list[str]:
+    notes = []
+    if intake.blank_but_labelled:
+        notes.append(
+            f"Replies with no visible text: {intake.blank_but_labelled:,}. They count as labelled; "
+            "under a `grader` they would be missing draws."
+        )
+    if intake.has_identities and (loose := await imports.tasks_with_loose_identities(connection)):
+        notes.append(
+            f"Tasks where two answers are both correct, or one has both labels: {loose:,}. "
+            "Plurality counts answers as written; a `grader` would merge equal ones."
+        )
+    return notes
+
+
+async def _store_tasks(connection: Connection, job: _Job) -> Dataset:
+    dataset_id = await datasets.begin(connection, None)
+    await imports.store_tasks(connection, dataset_id)
+    return await datasets.seal(connection, dataset_id, "math", job.digest)
+
+
+def _experiment(job: _Job, dataset: Dataset, recognised: Recognised, intake: Intake) -> NewExperiment:
+    rules = GRADERS.get(recognised.grader)
+    return NewExperiment(
+        name=job.name,
+        dataset_id=dataset.id,
+        origin="imported",
+        spec=_settings(job.options) | {"recognised": recognised.model_dump()},
+        digest=job.digest,
+        k=recognised.k,
+        replications=recognised.replications,
+        task_count=recognised.tasks,
+        grader=recognised.grader,
+        grader_version=rules.version if rules else "given",
+        has_identities=intake.has_identities,
+        warnings=recognised.warnings,
+    )
+
+
+async def _store_draws(connection: Connection, experiment_id: int, dataset: Dataset, plan: Plan) -> None:
+    task_ids = await imports.find_tasks(connection, dataset.id)
+    await experiments.add_tasks(connection, experiment_id, task_ids)
+    arm_ids = [
+        await experiments.add_arm(connection, experiment_id, share.arm) if samples else None
+        for share, samples in zip(plan.shares, plan.samples, strict=True)
+    ]
+    experiment = await experiments.lock(connection, experiment_id)
+    await imports.store_samples(connection, arm_ids)
+    for index, arm_id in enumerate(arm_ids):
+        if arm_id and plan.lacking(index):
+            width = plan.shares[index].arm.width
+            await imports.fail_lacking(connection, arm_id, replications=plan.replications, width=width)
+    if experiment.grader != "labels" and GRADERS[experiment.grader].grade_now is None:
+        await queue_grading(connection, experiment_id, task_ids)
+    await settle_gates(connection, experiment, None)
+
+
+def _again(existing: Experiment, job: _Job) -> Imported:
+    if existing.digest == job.digest:
+        return Imported(**existing.spec["recognised"], id=existing.id, name=job.name, created=False)
+    difference = "it was not imported from samples"
+    if "recognised" in existing.spec:
+        changed = (
+            f"its `{option}` is {existing.spec.get(option)!r}, not {value!r}"
+            for option, value in _settings(job.options).items()
+            if existing.spec.get(option) != value
+        )
+        difference = next(changed, "it was imported from other files")
+    raise Conflict(f"The experiment {job.name!r} exists and differs: {difference}. Choose another `name`.")
+
+
+def _settings(options: ImportOptions) -> dict[str, object]:
+    """The options that shape the experiment."""
+    return options.model_dump(exclude={"name", "filename", "preview"})
+
+
+def _digest(files: Sequence[SourceFile], options: ImportOptions) -> str:
+    seen: dict[str, SourceFile] = {}
+    for file in files:
+        with file.path.open("rb") as stored:
+            digest = hashlib.file_digest(stored, "sha256").hexdigest()
+        if digest in seen:
+            raise file.fault(f"it is a copy of {seen[digest].name}. Give it once, so no sample counts twice")
+        seen[digest] = file
+    return hashlib.sha256(repr((list(seen), _settings(options))).encode()).hexdigest()
+
+
+def _name_of(file: SourceFile) -> str:
+    return "".join(filter(str.isprintable, storable(file.unpacked_name.stem)))[:200].strip() or "import"

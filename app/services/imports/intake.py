@@ -1,0 +1,147 @@
+"""One pass over an import's files: each sample gets its task, its arm and its ballot."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from app.domain.dealing import Source
+from app.domain.errors import InvalidInput, TooLarge
+from app.domain.imports import ImportOptions
+from app.domain.reasoning import split_reasoning
+from app.domain.samples import Judged, Sample, Staged
+from app.domain.spec import MAX_DRAWS, MAX_REPLICATIONS, MAX_VERIFIERS, MAX_WIDTH, PANEL, SAME_SOURCE
+from app.formats.files import SourceFile
+from app.formats.sample_fields import as_name
+from app.formats.samples import SampleReader, arm_names
+from app.formats.values import BadValue, show
+from app.grading.graders import GRADERS
+from app.services.imports import judging
+from app.services.imports.tasks import MetTask, TaskIndex
+
+
+class UnfitTask(InvalidInput):
+    """The grader cannot grade this task."""
+
+    def __init__(self, message: str, task: MetTask) -> None:
+        super().__init__(message)
+        self.task = task
+
+
+def has_labels(file: SourceFile, options: ImportOptions) -> bool:
+    """Whether its first reply has a column for one."""
+    samples = SampleReader(file, options.mapping, options.filter)
+    return next(("correct" in sample.given for sample in samples if not judging.missing(sample)), True)
+
+
+class Intake:
+    """Iterate once, off the event loop. The attributes then describe what was read."""
+
+    def __init__(
+        self, files: Sequence[SourceFile], options: ImportOptions, grader: str, tasks: TaskIndex
+    ) -> None:
+        self.tasks = tasks
+        self.readers: list[SampleReader] = []
+        self.sources: dict[str, Source] = {}
+        self.replications: set[int | None] = set()
+        self.states: Counter[str] = Counter()
+        self._has_answers = False
+        self.blank_but_labelled = self.unlabelled = 0
+        self._files, self._options = files, options
+        self._rules = GRADERS.get(grader)
+        self._judge = judging.by_grader(self._rules) if self._rules else judging.by_label
+        self._file_arms = options.arm or arm_names(files)
+
+    @property
+    def dealt(self) -> bool:
+        return None in self.replications
+
+    @property
+    def has_identities(self) -> bool:
+        if self._rules:
+            return self._rules.has_identities
+        return self._has_answers and all("answer" in reader.columns.found for reader in self.readers)
+
+    def __iter__(self) -> Iterator[Staged]:
+        # Labels that are not used must not refuse the file either.
+        mapping = self._options.mapping | ({"correct": ""} if self._rules else {})
+        for index, file in enumerate(self._files):
+            self.readers.append(reader := SampleReader(file, mapping, self._options.filter))
+            for sample in reader:
+                try:
+                    yield self._stage(index, sample)
+                except BadValue as error:
+                    raise file.fault(error, sample.line) from error
+        for ours in set.intersection(*(reader.unmatched() for reader in self.readers)):
+            raise InvalidInput(
+                f"No file has the column {mapping[ours]!r} that {ours} is mapped to. Check it."
+            )
+
+    def _stage(self, file: int, sample: Sample) -> Staged:
+        task, source = self.tasks.meet(sample), self._source(file, sample)
+        self._note_place(source, sample)
+        judged = self._ballot(file, sample, task)
+        self.states[judged.state] += 1
+        if self.states[judged.state] > MAX_DRAWS:
+            raise TooLarge(f"The files hold over {MAX_DRAWS:,} samples. Import fewer tasks at a time.")
+        if sample.gate == "pivotal" or (sample.gate is None and judged.state == "skipped"):
+            source.gate = "pivotal"
+        return Staged(file, source.index, task.index, sample, judged)
+
+    def _ballot(self, file: int, sample: Sample, task: MetTask) -> Judged:
+        if sample.text:
+            sample.text, inline = split_reasoning(sample.text)
+            if inline:
+                sample.reasoning = "\n\n".join(filter(None, (sample.reasoning, inline)))
+            if self._rules:  # An answer that another tool found in the reasoning is no vote.
+                sample.answer = sample.extracted = None
+        if absent := judging.missing(sample):
+            return absent
+        if self._rules and not task.checked:
+            try:
+                self.tasks.check(task, self._rules.check_task)
+            except InvalidInput as error:
+                raise UnfitTask(str(self._files[file].fault(error, sample.line)), task) from error
+        judged = self._judge(sample, task.reference)
+        self._has_answers = self._has_answers or judged.answer is not None
+        self.unlabelled += judged.grader_fault is not None
+        self.blank_but_labelled += (
+            sample.state is None and sample.text is not None and not sample.text.strip()
+        )
+        return judged
+
+    def _source(self, file: int, sample: Sample) -> Source:
+        name = sample.arm
+        if self._options.arm or "arm" not in self.readers[file].columns.found:
+            name = self._file_arm(file)
+        if name is None:
+            raise BadValue("it names no arm. Fill it in")
+        if name not in self.sources:
+            if len(self.sources) > MAX_VERIFIERS:
+                raise BadValue(f"{show(name)} is one arm too many: at most {MAX_VERIFIERS} verifiers fit")
+            model = sample.model if "model" in sample.given or name in (PANEL, SAME_SOURCE) else name
+            self.sources[name] = Source(len(self.sources), name, model, same_source=sample.same_source)
+        source = self.sources[name]
+        source.files.add(file)
+        return source
+
+    def _file_arm(self, file: int) -> str | None:
+        name = self._file_arms[file]
+        if not self._options.arm and self._file_arms.count(name) > 1:
+            raise BadValue(f"two files would both be the arm {show(name)}. Give each file an `arm` name")
+        return as_name(name)
+
+    def _note_place(self, source: Source, sample: Sample) -> None:
+        if sample.replication not in self.replications:
+            self.replications.add(sample.replication)
+            if self.dealt and len(self.replications) > 1:
+                raise BadValue(
+                    "some samples name a replication and some do not. "
+                    "Fill it in everywhere, or map `replication=` to have all of them dealt"
+                )
+            if len(self.replications) > MAX_REPLICATIONS:
+                raise BadValue(f"there are over {MAX_REPLICATIONS:,} replications. Check that column")
+        if sample.replication is not None and sample.position not in source.positions:
+            source.positions.add(sample.position)
+            if None in source.positions and len(source.positions) > 1:
+                raise BadValue(f"only some samples of {show(source.name)} have a position. Give all or none")
+            if (sample.position or 0) > MAX_WIDTH:
+                raise BadValue(f"position {sample.position} is in no row. Count from 0 within each row")

@@ -1,0 +1,54 @@
+"""What a sample's columns mean for its draw: a label taken as it is, or a reply to grade."""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+from app.domain.samples import Judged, Sample
+from app.formats.values import BadValue
+from app.grading.graders import GraderRules
+
+Judge = Callable[[Sample, str | None], Judged]
+"""From a sample and its task's reference."""
+
+
+def missing(sample: Sample) -> Judged | None:
+    """A draw that casts no ballot, whoever grades it."""
+    if sample.state is not None and sample.state != "banked":
+        return Judged(sample.state, sample.reason)
+    blank = "text" in sample.given and not (sample.text or "").strip()
+    if blank and sample.state is None and sample.correct is None and not _answer(sample):
+        return Judged("exhausted", "no visible text")
+    return None
+
+
+def by_label(sample: Sample, _: str | None) -> Judged:
+    if sample.correct is None:
+        if sample.state is None:
+            raise BadValue("it has no label in `correct`. Fill it in, or set `grader` to grade every reply")
+        return Judged("banked", extracted=_answer(sample), grader_fault="the file gives no label")
+    unreadable = sample.unreadable
+    if unreadable is None:
+        unreadable = "answer" in sample.given and not sample.correct and not _answer(sample)
+    return Judged(
+        "banked", None, _answer(sample), sample.answer, sample.correct, unreadable, detail=sample.detail
+    )
+
+
+def by_grader(rules: GraderRules) -> Judge:
+    grade_now = rules.grade_now and lru_cache(maxsize=4096)(rules.grade_now)
+
+    def judge(sample: Sample, reference: str | None) -> Judged:
+        has_text = bool(sample.text and sample.text.strip())
+        extracted = rules.extract(sample.text or "") if has_text else _answer(sample)
+        if extracted is None:
+            return Judged("banked", correct=False, unreadable=True, detail=rules.unreadable_detail)
+        if grade_now is None:
+            return Judged("banked", extracted=extracted)
+        grade = grade_now(extracted, reference or "")
+        return Judged("banked", None, extracted, grade.answer, grade.correct, detail=grade.detail)
+
+    return judge
+
+
+def _answer(sample: Sample) -> str | None:
+    return sample.extracted or sample.answer

@@ -1,0 +1,162 @@
+"""From staged samples to a plan of rows and arms, and the account of it that the user gets."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from app.domain import dealing
+from app.domain.dealing import Deal, Share
+from app.domain.errors import InvalidInput, TooLarge
+from app.domain.imports import ImportedArm, ImportedFile, ImportOptions, SampleCounts
+from app.domain.spec import MAX_DRAWS, SAME_SOURCE
+from app.formats.values import show
+from app.services.imports.intake import Intake
+from app.store import imports
+from app.store.database import Connection
+
+# A few lines that each name another task and replication would otherwise plan millions of failed draws.
+MAX_LACKING = 1_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    tasks: int
+    replications: int
+    shares: Sequence[Share]
+    samples: Sequence[int]
+    """How many each share got."""
+
+    def lacking(self, index: int) -> int:
+        arm = self.shares[index].arm
+        return 0 if arm.role == "spare" else self.tasks * self.replications * arm.width - self.samples[index]
+
+    @property
+    def arms(self) -> list[ImportedArm]:
+        return [
+            ImportedArm(
+                name=share.arm.name,
+                role=share.arm.role,
+                source=share.source.name,
+                width=share.arm.width,
+                samples=self.samples[index],
+                lacking=self.lacking(index),
+            )
+            for index, share in enumerate(self.shares)
+            if share.arm.role != "spare"
+        ]
+
+    @property
+    def counts(self) -> SampleCounts:
+        read, used = sum(self.samples), sum(arm.samples for arm in self.arms)
+        return SampleCounts(read=read, used=used, left=read - used)
+
+
+async def make_plan(connection: Connection, intake: Intake, options: ImportOptions) -> Plan:
+    await _refuse_duplicates(connection, intake)
+    sources = list(intake.sources.values())
+    positions = {position for source in sources for position in source.positions if position is not None}
+    depths = await imports.number_samples(connection, first_position=int(min(positions, default=0) == 1))
+    for source in sources:
+        source.depth = depths[source.index]
+    deal = _deal(intake, options)
+    if not intake.dealt:
+        await _refuse_surplus(connection, intake, deal)
+    samples = await imports.place_samples(connection, deal.shares, _stated(intake))
+    plan = Plan(len(intake.tasks), deal.replications, deal.shares, samples)
+    _check_size(plan)
+    return plan
+
+
+def describe_files(intake: Intake) -> list[ImportedFile]:
+    return [
+        ImportedFile(
+            name=reader.file.name,
+            format=reader.file.format,
+            layout=reader.layout.name,
+            columns=reader.columns.found,
+            samples=reader.count,
+        )
+        for reader in intake.readers
+    ]
+
+
+def warnings(intake: Intake, plan: Plan) -> Iterator[str]:
+    for reader in intake.readers:
+        yield from reader.layout.warnings
+    yield from _about_arms(intake, plan)
+    if (stated := _stated(intake)) != list(range(len(stated))):
+        yield f"The replications {stated[0]} to {stated[-1]} were renumbered in order, from 0."
+    if intake.tasks.differing:
+        key, reference = next(iter(intake.tasks.differing.items()))
+        yield (
+            f"Tasks whose reference in the files is not the dataset's: {len(intake.tasks.differing):,}, "
+            f"such as {show(key)} with {show(reference)}. The dataset's were used. Check that the ids match."
+        )
+    if intake.unlabelled:
+        yield f"Replies with no label: {intake.unlabelled:,}. Their rows are left out until a regrade."
+
+
+def _about_arms(intake: Intake, plan: Plan) -> Iterator[str]:
+    panel, *verifiers = plan.arms
+    if not verifiers:
+        yield "There is no verifier, so no gain. Add another model's file, or lower `k` to leave a control."
+    if (depth := plan.shares[0].source.depth) < panel.width:
+        yield f"Most panels have {depth} of k = {panel.width} samples, and so are left out. Check `k`."
+    for arm in plan.arms:
+        if arm.lacking:
+            planned = arm.samples + arm.lacking
+            is_control = intake.dealt and arm.name == SAME_SOURCE and arm.source != arm.name
+            remedy = " Fewer `replications` leave it more." if is_control and plan.replications > 1 else ""
+            yield f"{arm.name!r} lacks {arm.lacking:,} of {planned:,} draws, which count as failed.{remedy}"
+    for source in intake.sources.values():
+        if len(source.files) > 1 and intake.dealt:
+            yield f"The samples of {source.name!r} in {len(source.files)} files were pooled as one arm."
+
+
+def _stated(intake: Intake) -> list[int]:
+    return sorted(replication for replication in intake.replications if replication is not None)
+
+
+def _deal(intake: Intake, options: ImportOptions) -> Deal:
+    engine = dealing.choose_engine(list(intake.sources.values()), options.panel)
+    others = [source for source in intake.sources.values() if source is not engine]
+    if intake.dealt:
+        return dealing.deal(engine, others, k=options.k, votes=options.widths, at_most=options.replications)
+    if options.replications:
+        raise InvalidInput("The files name their replications, so none are dealt. Leave `replications` out.")
+    stated = len(intake.replications)
+    return dealing.as_stated(engine, others, k=options.k, votes=options.widths, replications=stated)
+
+
+async def _refuse_duplicates(connection: Connection, intake: Intake) -> None:
+    if twins := await imports.first_duplicate(connection):
+        first, second = twins
+        earlier = intake.readers[first.file].file.place(first.line)
+        raise intake.readers[second.file].file.fault(
+            f"duplicate of {earlier}: both give the same sample of task {show(second.task)}. Remove one",
+            second.line,
+        )
+
+
+async def _refuse_surplus(connection: Connection, intake: Intake, deal: Deal) -> None:
+    if place := await imports.first_surplus(connection, deal.shares):
+        arm = next(share.arm for share in deal.shares if share.source.index == place.source)
+        room, remedy = f"{arm.width}", "Remove it"
+        if arm.role == "panel":
+            room, remedy = f"k = {arm.width}", "Remove it, or raise `k`"
+        raise intake.readers[place.file].file.fault(
+            f"one sample too many for task {show(place.task)}: a row of {arm.name!r} holds {room}, "
+            f"at positions counted from 0. {remedy}",
+            place.line,
+        )
+
+
+def _check_size(plan: Plan) -> None:
+    read, lacking = sum(plan.samples), sum(arm.lacking for arm in plan.arms)
+    shape = f"{plan.tasks:,} tasks × {plan.replications:,} replications"
+    if lacking > max(MAX_LACKING, read):
+        raise TooLarge(
+            f"The plan of {shape} has {lacking:,} draws that the files lack, beside {read:,} samples. "
+            "Count replications from 0 within each task, and check `k`."
+        )
+    if read + lacking > MAX_DRAWS:
+        raise TooLarge(f"The plan of {shape} has over {MAX_DRAWS:,} draws. Import fewer tasks at a time.")

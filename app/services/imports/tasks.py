@@ -1,0 +1,99 @@
+"""The tasks that an import's samples speak of: a stored dataset's, or the files' own."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from app.domain.errors import TooLarge
+from app.domain.samples import Sample, TaskFacts
+from app.domain.tasks import Task
+from app.domain.text import fingerprint
+from app.formats.datasets import MAX_TASKS
+from app.formats.values import BadValue, show
+
+
+@dataclass(slots=True)
+class MetTask:
+    index: int
+    key: str
+    reference: str | None = None
+    has_text: bool = False
+    checked: bool = False
+
+
+class TaskIndex:
+    """Joins samples on the task's id or, where a file has no ids, on the problem's text."""
+
+    def __init__(self, dataset: Iterable[Task] | None) -> None:
+        self.differing: dict[str, str] = {}
+        """Tasks whose reference in a file is not the dataset's, each with the file's."""
+        self._dataset = None if dataset is None else {task.key: task for task in dataset}
+        self._by_text = {fingerprint(task.text.strip()): key for key, task in (self._dataset or {}).items()}
+        self._met: dict[str, MetTask] = {}
+        self._facts: list[TaskFacts] = []
+        self._by_id: bool | None = None
+
+    def __len__(self) -> int:
+        return len(self._met)
+
+    def meet(self, sample: Sample) -> MetTask:
+        key = self._key(sample)
+        task = self._met.get(key) or self._add(key)
+        if self._dataset is None:
+            self._learn(task, sample)
+        elif sample.reference and task.reference and sample.reference != task.reference:
+            self.differing[key] = sample.reference
+        return task
+
+    def check(self, task: MetTask, check_task: Callable[[Task], None]) -> None:
+        """Once for each task, before a reply to it is graded."""
+        if self._dataset is None and task.reference is None:
+            raise BadValue(
+                f"task {show(task.key)} has no reference to grade against. Add a `reference` or `correct` "
+                "column, map one (as in reference=answer), or name a `dataset`"
+            )
+        check_task(self._dataset[task.key] if self._dataset else Task(task.key, "", task.reference))
+        task.checked = True
+
+    def take_facts(self) -> list[TaskFacts]:
+        """Those learnt since the last call. Texts are not kept here, since they can be most of a file."""
+        facts, self._facts = self._facts, []
+        return facts
+
+    def _key(self, sample: Sample) -> str:
+        if self._by_id is None:
+            self._by_id = sample.task is not None
+        elif self._dataset is None and self._by_id != (sample.task is not None):
+            raise BadValue("some samples name their task and some do not. Give every file a task column")
+        if sample.task is not None:
+            return sample.task
+        text = fingerprint(sample.problem or "")
+        if self._dataset is not None and text not in self._by_text:
+            raise BadValue(f"the dataset has no task with the text {show(sample.problem)}. Add a task column")
+        return self._by_text.setdefault(text, str(len(self._by_text)))
+
+    def _add(self, key: str) -> MetTask:
+        if len(self._met) == MAX_TASKS:
+            raise TooLarge(f"The files hold over {MAX_TASKS:,} tasks. Check that `task` is the task's id.")
+        task = self._met[key] = MetTask(len(self._met), key)
+        if self._dataset is not None:
+            if key not in self._dataset:
+                example = next(iter(self._dataset))
+                raise BadValue(
+                    f"the dataset has no task {show(key)}; its ids look like {show(example)}. "
+                    "Name the dataset that these samples answer, or map task to another column"
+                )
+            task.reference = self._dataset[key].reference
+        self._facts.append(TaskFacts(task.index, key, None, None))
+        return task
+
+    def _learn(self, task: MetTask, sample: Sample) -> None:
+        if sample.reference and task.reference and sample.reference != task.reference:
+            raise BadValue(
+                f"task {show(task.key)} has the reference {show(sample.reference)} here and "
+                f"{show(task.reference)} earlier. Check that one id means one task, or name a `dataset`"
+            )
+        text = None if task.has_text else sample.problem
+        reference = None if task.reference else sample.reference
+        if text or reference:
+            self._facts.append(TaskFacts(task.index, task.key, text, reference))
+            task.has_text, task.reference = task.has_text or bool(text), task.reference or reference

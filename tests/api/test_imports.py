@@ -1,0 +1,252 @@
+import asyncio
+import threading
+
+import pytest
+
+from app.formats import files
+from tests.support.files import ENDINGS, draws, gains, imported, post_samples, refusal, stored_rows
+from tests.support.service import eventually, finished, load_sums, select
+
+
+def row(task="t", replication=0, **arms):
+    """Lines such as panel="110": one for each character, whose answer it is. 1 is correct."""
+    return [
+        {"task": task, "arm": arm, "replication": replication, "answer": answer, "correct": answer == "1"}
+        for arm, answers in arms.items()
+        for answer in answers
+    ]
+
+
+HELPED = row(panel="1110000", strong="1") + row("u", panel="1111111", strong="0")
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+async def test_labelled_samples_give_their_gain_in_every_format(api, ending):
+    response = await post_samples(
+        api, HELPED, f"s.{ending}", name="x", k=7, panel="panel", grader="", dataset=""
+    )
+    summary = response.json()
+    assert response.status_code == 201
+    assert (summary["grader"], summary["samples"]) == ("labels", {"read": 16, "used": 16, "left": 0})
+    assert await gains(api, summary) == {"strong": (1, pytest.approx(4 / 7))}
+
+
+async def test_a_labelled_answer_is_the_identity_and_an_empty_one_abstains(api, database):
+    summary = await imported(api, "task,arm,replication,answer,correct\nt,panel,0,0.50,no\nt,v,0,,0\n", k=1)
+    assert await draws(database, summary, "answer, correct, unreadable") == [
+        ("0.50", False, False),
+        (None, False, True),
+    ]
+
+
+async def test_labels_without_answers_have_no_identities(api, database):
+    await imported(api, "task,arm,replication,correct\nt,panel,0,1\nt,v,0,0\n", k=1)
+    assert await select(database, "SELECT has_identities FROM experiments") == [(False,)]
+    assert await select(database, "SELECT count(*) FROM draws WHERE unreadable") == [(0,)]
+
+
+async def test_text_is_graded_by_what_is_visible(api, database):
+    texts = [r"<think>\boxed{4}</think>\boxed{18/2}", r"<think>\boxed{9} but", " ", "No idea", r"\boxed{8}"]
+    lines = [{"task": "t", "replication": 0, "text": text, "reference": "9"} for text in texts]
+    summary = await imported(api, lines, k=5)
+    assert await draws(database, summary, "state, answer, correct, unreadable, reasoning") == [
+        ("banked", "9", True, False, r"\boxed{4}"),
+        ("exhausted", None, None, False, r"\boxed{9} but"),
+        ("exhausted", None, None, False, None),
+        ("banked", None, False, True, None),
+        ("banked", "8", False, False, None),
+    ]
+
+
+async def test_answers_are_normalised_and_an_empty_one_is_unreadable(api, database):
+    summary = await imported(api, "task,answer,reference\nt,0.75,3/4\nt,,3/4\nt,6/8,\n", k=3)
+    assert await draws(database, summary, "extracted, answer, correct, unreadable") == [
+        ("0.75", "3/4", True, False),
+        (None, None, False, True),
+        ("6/8", "3/4", True, False),
+    ]
+
+
+async def test_a_grader_replaces_the_files_labels_however_they_are_spelt(api, database):
+    summary = await imported(api, "task,answer,reference,correct\nt,5,5,partly\n", k=1, grader="numeric")
+    assert await draws(database, summary, "correct") == [(True,)]
+
+
+async def test_a_dataset_gives_the_references(api, database):
+    dataset = await load_sums(api, 3)
+    summary = await imported(api, "task,answer,reference\nt2,12,13\nt0,13,\n", k=1, dataset=dataset)
+    assert await draws(database, summary, "key, correct") == [("t0", False), ("t2", True)]
+    assert any("'t2' with '13'" in warning for warning in summary["warnings"])
+    detail = await refusal(api, "task,answer\n7,12\n", name="other", k=1, dataset=dataset)
+    assert "line 2: the dataset has no task '7'; its ids look like 't0'" in detail
+
+
+async def test_samples_without_ids_join_on_the_problems_text(api, database):
+    content = {
+        "a.csv": "question,answer\nWhat is 1 + 11?,12\n",
+        "b.csv": "problem,answer\nWhat is 1 + 11?,3\n",
+    }
+    summary = await imported(api, content, k=1, dataset=await load_sums(api, 3))
+    assert await draws(database, summary, "key, correct") == [("t1", True), ("t1", False)]
+
+
+async def test_references_that_are_not_numbers_go_to_the_symbolic_grader(api, database, worker):
+    content = "task,answer,reference\na,2,2\nb,\\sqrt{8},2\\sqrt{2}\n"
+    assert "line 3: Task 'b' has the reference" in await refusal(api, content, k=1, grader="numeric")
+    summary = await imported(api, content, k=1)
+    assert summary["grader"] == "symbolic"
+    assert "not a number" in summary["warnings"][0]
+    await finished(api, summary["id"])
+    assert await draws(database, summary, "correct") == [(True,), (True,)]
+
+
+async def test_odd_characters_in_a_reply_are_recoverable(api, database):
+    text = "\x00\ud800 \\boxed{5}"
+    summary = await imported(api, [{"task": "t", "text": text, "reference": "5"}], "s.jsonl", k=1)
+    [(correct, original)] = await draws(database, summary, "correct, original_text")
+    assert correct
+    assert original.decode("utf-8", "surrogatepass") == text
+
+
+async def test_draws_that_the_file_lacks_are_failed_and_stated_states_are_kept(api):
+    lines = row(panel="110", v="1") + row(replication=1, panel="11") + row("u", panel="111", v="0")
+    lines[-1] |= {"state": "exhausted"}
+    summary = await imported(api, lines, "s.jsonl", k=3)
+    assert [(arm["samples"], arm["lacking"]) for arm in summary["arms"]] == [(8, 4), (2, 2)]
+    completion = await finished(api, summary["id"])
+    counts = {"planned": 16, "pending": 0, "banked": 9, "exhausted": 1, "failed": 6, "skipped": 0}
+    assert counts.items() <= completion["draws"].items()
+    assert completion["usage"]["calls"] == 0
+
+
+async def test_replications_and_positions_may_count_from_one(api, database):
+    content = "task,replication,position,answer,correct\nt,5,1,b,0\nt,1,1,a,0\n"
+    summary = await imported(api, content, k=1)
+    assert await draws(database, summary, "replication, position, answer") == [(0, 0, "a"), (1, 0, "b")]
+
+
+async def test_a_verifier_with_several_samples_in_a_row_is_a_vote(api):
+    summary = await imported(api, row(panel="100", vote="011") + row("u", panel="100", vote="001"), k=3)
+    assert summary["arms"][1]["width"] == 3
+    assert await gains(api, summary) == {"vote": (2, pytest.approx(1 / 3))}
+
+
+async def test_a_skipped_verdict_counts_as_zero_only_on_a_consensus(api, database):
+    skipped = {"arm": "v", "replication": 0, "state": "skipped"}
+    lines = [*row(panel="11111"), skipped | {"task": "t"}, *row("u", panel="11100"), skipped | {"task": "u"}]
+    await imported(api, lines, "s.jsonl", k=5)
+    statuses = await select(database, "SELECT status, gain_k FROM substitution_rows ORDER BY task_id")
+    assert statuses == [("skipped", 0), ("gate_opened", None)]
+
+
+async def test_the_named_arm_becomes_the_panel(api, database):
+    await imported(api, row(small="1", large="110"), k=3, panel="large")
+    arms = await select(database, "SELECT name, role, model FROM arms ORDER BY id")
+    assert arms == [("panel", "panel", "large"), ("small", "verifier", "small")]
+
+
+POSITIONED = "task,arm,replication,position,correct\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        (
+            row(panel="1111", v="1"),
+            {},
+            "line 5: one sample too many for task 't': a row of 'panel' holds k = 3",
+        ),
+        (row(panel="111", v="11"), {}, "'v' has 2 samples in a row"),
+        (row(panel="1", v="1") + row("u", v="111") + row("w", v="1"), {}, "line 5: one sample too many"),
+        (POSITIONED + "t,panel,0,0,1\nt,panel,0,0,0\n", {}, "line 3: duplicate of samples.csv, line 2"),
+        (POSITIONED + "t,panel,0,0,1\nt,v,0,8,0\n", {}, "line 3: one sample too many"),
+        (POSITIONED + "t,panel,0,0,1\nt,panel,0,,0\n", {}, "line 3: only some samples of 'panel'"),
+        (POSITIONED + "t,panel,0,,1\nt,panel,,,0\n", {}, "line 3: some samples name a replication"),
+        (POSITIONED + "t,panel,0,,1\nt,,0,,0\n", {}, "line 3: it names no arm"),
+        (POSITIONED + "t,panel,0,,1\n,v,0,,0\n", {}, "line 3: it gives no task"),
+        (POSITIONED + "t,panel,0,,1\nt,v,0,,\n", {}, "line 3: it has no label"),
+        (POSITIONED, {}, "holds no samples"),
+        (row(a="111", b="1"), {}, "Set `panel` to the engine's arm: a, b"),
+        (row(a="111", panel="1"), {"panel": "a"}, "A verifier cannot be named 'panel'"),
+        (HELPED, {"k": 4}, "must be odd"),
+        (HELPED, {"k": 7, "replications": 1}, "none are dealt"),
+        (HELPED, {"k": 7, "votes": "weak=3"}, "Choose from: strong"),
+        (HELPED, {"k": 7, "votes": "strong=2"}, "must be an odd number"),
+        (HELPED, {"map": "score=rm"}, "No file has the column 'rm'"),
+        (HELPED, {"dataset": "none"}, "No dataset is named 'none'"),
+        (HELPED, {"grader": "code"}, "Name the `dataset`"),
+        (HELPED, {"grader": "numeric"}, "line 2: task 't' has no reference"),
+        (HELPED, {"pannel": "x"}, "pannel: unknown field"),
+        ("task,arm,note\nt,panel,x\n", {}, "line 2: it gives no reply"),
+        ("task,answer,reference\nt,1,1\nt,1,2\n", {}, "line 3: task 't' has the reference '2' here and '1'"),
+        (
+            {"a.csv": "task,correct\nt,1\n", "b.csv": "task,correct\nt,1\n"},
+            {},
+            "b.csv: it is a copy of a.csv",
+        ),
+        ({"a.csv": "task,correct\nt,1\n", "a.tsv": "task\tcorrect\nt\t0\n"}, {}, "both be the arm 'a'"),
+        ({"a.csv": "task,correct\nt,1\n"}, {"arm": ["x", "y"]}, "one `arm` for each file"),
+    ],
+    ids=lambda value: value[:40] if isinstance(value, str) else "",
+)
+async def test_a_bad_import_is_refused_with_its_cause_and_stores_nothing(
+    api, database, content, options, message
+):
+    assert message in await refusal(api, content, **{"k": 3} | options)
+    assert await stored_rows(database) == 0
+
+
+async def test_a_bad_line_far_down_stores_nothing(api, database):
+    lines = [{"task": n, "text": "x" * 2000, "correct": "1" if n < 3998 else "perhaps"} for n in range(4100)]
+    assert "line 4000: 'correct' holds 'perhaps'" in await refusal(api, lines, k=1)
+    assert await stored_rows(database) == 0
+
+
+async def test_a_few_lines_cannot_plan_millions_of_failed_draws(api):
+    response = await post_samples(api, [line for n in range(500) for line in row(n, n, panel="1")])
+    assert response.status_code == 413
+    assert "500 tasks × 500 replications" in response.json()["detail"]
+
+
+async def test_a_body_that_is_not_files_is_refused(api):
+    multipart = {"content-type": "multipart/form-data; boundary=x"}
+    responses = [
+        await api.post("/experiments/import", content="task,correct\nt,1\n"),
+        await api.post("/experiments/import", content="nonsense", headers=multipart),
+        await api.post("/experiments/import", data={"k": "1"}, files={"file": ("a.csv", "task,correct\n")}),
+    ]
+    assert [response.status_code for response in responses] == [422] * 3
+
+
+async def test_a_preview_says_the_same_and_stores_nothing(api, database):
+    preview = await post_samples(api, HELPED, preview=True)
+    assert (preview.status_code, await stored_rows(database)) == (200, 0)
+    summary = await imported(api, HELPED)
+    assert preview.json() == summary | {"id": None, "created": False}
+
+
+async def test_the_same_file_again_is_not_duplicated(api):
+    first, second = await asyncio.gather(imported(api, HELPED), imported(api, HELPED))
+    assert first == second | {"created": not second["created"]}
+    assert "its `k` is 7, not 9" in await refusal(api, HELPED, k=9)
+    assert "imported from other files" in await refusal(api, HELPED[:-1])
+
+
+async def test_labels_that_would_mislead_plurality_are_pointed_out(api):
+    summary = await imported(api, "task,answer,correct\nt,0.5,1\nt,1/2,1\nu,3,1\nu,3,0\nw,3,1\nw,4,0\n", k=1)
+    assert "or one has both labels: 2." in summary["warnings"][0]
+
+
+async def test_an_import_under_way_shows_its_progress(api, monkeypatch):
+    go_on, open_bytes = threading.Event(), files.open_bytes
+    monkeypatch.setattr(files, "open_bytes", lambda file: go_on.wait(60) and open_bytes(file))
+
+    async def under_way():
+        return [entry for entry in (await api.get("/imports")).json() if entry["stage"] == "reading"]
+
+    running = asyncio.create_task(imported(api, "task,correct\nt,1\n", k=1, grader="labels"))
+    seen = await eventually(under_way)
+    go_on.set()
+    await running
+    assert seen == [{"name": "samples", "stage": "reading", "bytes_read": 0, "bytes_total": 17, "samples": 0}]
+    assert (await api.get("/imports")).json() == []
