@@ -1,8 +1,8 @@
 """The seeded percentile bootstrap.
 
-Every statistic here is a function of sums over clusters, and few clusters differ. So a resample is
-drawn as how often it holds each distinct cluster. That has the same distribution as drawing clusters
-one by one, costs the same for a million rows as for a thousand, and cannot depend on their order.
+Every statistic here is a function of integer sums over clusters, and few clusters differ. So a resample's
+sums are drawn from the counts of the distinct clusters. They have the same distribution as when clusters
+are drawn one by one, but the cost hardly grows with the rows, and the result cannot depend on their order.
 """
 
 from collections.abc import Callable, Sequence
@@ -27,6 +27,9 @@ Statistic = Callable[..., Floats]
 # One binomial draw costs about as much as picking this many clusters one by one.
 _COMMON = 8
 _BATCH_CELLS = 250_000
+# Beyond this, drawing counts is quicker than a table.
+_TABLE_CELLS = 100_000
+_TAIL = 18
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +54,7 @@ def distinct(table: Numbers) -> tuple[Numbers, Ints]:
 
 
 def cluster_sums(cluster: Ints, columns: Sequence[Numbers]) -> Floats:
-    """One line for each cluster that occurs. The columns hold integers, so the sums are exact."""
+    """One line for each cluster that occurs. Sums of integers are exact, whatever their order."""
     occurs = np.bincount(cluster) > 0
     return np.column_stack([np.bincount(cluster, column)[occurs] for column in columns]).astype(np.float64)
 
@@ -59,15 +62,52 @@ def cluster_sums(cluster: Ints, columns: Sequence[Numbers]) -> Floats:
 def resample(clusters: Floats) -> Floats:
     """Each column's sum in each resample of the lines, with the shape (columns, RESAMPLES)."""
     values, which = distinct(clusters)
-    counts = np.bincount(which)
-    common = counts >= _COMMON
-    rare = clusters[:0] if common.all() else np.repeat(values[~common], counts[~common], axis=0)
-    chances = np.append(counts[common], [len(rare)] if len(rare) else []) / len(clusters)
+    counts, generator = np.bincount(which), np.random.default_rng(SEED)
+    sums = _from_distribution(values, counts, generator)
+    return _from_counts(values, counts, generator) if sums is None else sums
+
+
+def _from_distribution(values: Floats, counts: Ints, generator: np.random.Generator) -> Floats | None:
+    """Draw the sums themselves, if they can take few enough values for a table of their chances.
+
+    A sum of n independent picks has the n-th power of one pick's Fourier transform.
+    """
+    size, least = int(counts.sum()), values.min(axis=0)
+    if abs(values).max() >= 2**52:
+        return None
+    step = np.maximum(np.gcd.reduce((values - least).astype(np.int64)), 1)
+    lattice = (values - least) / step
+    centre = counts @ lattice
+    offsets = lattice - centre / size
+    # Bernstein's inequality: a sum lies further than this from its mean with a chance below exp(−_TAIL).
+    slack = abs(offsets).max(axis=0) * _TAIL / 3
+    reach = np.ceil(slack + np.sqrt(slack**2 + 2 * _TAIL * (counts @ offsets**2)))
+    # The transform is quickest on lengths with small factors.
+    lengths = np.where(reach > 0, np.ceil((2 * reach + 1) / 16) * 16, 1)
+    if lengths.prod() > _TABLE_CELLS:
+        return None
+    shape = lengths.astype(np.int64)
+    axes = np.argsort(shape, kind="stable").tolist()
+    one_pick = np.zeros(shape)
+    np.add.at(one_pick, tuple((lattice.astype(np.int64) % shape).T), counts / size)
+    chances = np.fft.irfftn(np.fft.rfftn(one_pick, axes=axes) ** size, shape[axes].tolist(), axes)
+    cumulative = np.cumsum(np.maximum(chances, 0))
+    cells = np.searchsorted(cumulative, np.sort(generator.random(RESAMPLES)) * cumulative[-1])
+    # The table wraps around, so a cell stands for the one sum within reach that falls on it.
+    lowest = (centre - reach).astype(np.int64)[:, None]
+    sums = (np.array(np.unravel_index(cells, chances.shape)) - lowest) % shape[:, None] + lowest
+    return np.asarray(sums * step[:, None] + size * least[:, None], np.float64)
+
+
+def _from_counts(values: Floats, counts: Ints, generator: np.random.Generator) -> Floats:
+    """Draw how often each common value occurs, and pick the rare ones one by one."""
+    size, common = int(counts.sum()), counts >= _COMMON
+    rare = np.repeat(values[~common], counts[~common], axis=0)
+    chances = np.append(counts[common], [len(rare)] if len(rare) else []) / size
     batch = max(1, _BATCH_CELLS // (len(chances) + len(rare)))
-    generator = np.random.default_rng(SEED)
-    sums = np.empty((clusters.shape[1], RESAMPLES))
+    sums = np.empty((values.shape[1], RESAMPLES))
     for start in range(0, RESAMPLES, batch):
-        drawn = generator.multinomial(len(clusters), chances, size=min(batch, RESAMPLES - start))
+        drawn = generator.multinomial(size, chances, size=min(batch, RESAMPLES - start))
         part = sums[:, start : start + batch]
         # einsum, not a matrix product: BLAS would start threads for so little work.
         part[:] = np.einsum("bv,vc->cb", drawn[:, : common.sum()].astype(np.float64), values[common])

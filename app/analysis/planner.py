@@ -86,7 +86,7 @@ class _Design:
 
 
 def _per_finished_row(arm: ArmBallots) -> Floats:
-    finished = np.asarray((arm.standing != Standing.PENDING).all(axis=1))
+    finished = np.asarray(~np.isin(arm.standing, (Standing.PENDING, Standing.FAILED)).any(axis=1))
     return spent(arm, finished) / (finished.sum() or np.nan)
 
 

@@ -28,8 +28,9 @@ def _duplicate_panels(study: Study) -> Iterator[str]:
             f"{study.ballots.k} replies are the same text. Unless replies are too short to vary, the "
             "temperature has no effect or the endpoint caches, and the ballots are not separate samples."
         )
-    varied = np.column_stack([task, np.sort(replies, axis=1)])[~uniform]
-    later = len(varied) - len(np.unique(varied[:, 0]))
+    # A sum of hashes stands for a panel's replies in any order.
+    varied = np.column_stack([task, replies.sum(axis=1)])[~uniform]
+    later = len(varied) - np.count_nonzero(np.bincount(varied[:, 0]))
     repeats = len(varied) - len(distinct(varied)[0])
     if 2 * repeats > later:
         yield (

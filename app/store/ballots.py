@@ -45,8 +45,7 @@ _BALLOT = {
 }
 _DETAILS = {
     "reply_hash": ("coalesce(reply_hash, 0)", "int8"),
-    # An imported reply was no call of ours, but it took one.
-    "calls": ("CASE WHEN calls = 0 AND state = 'banked' THEN 1 ELSE calls END", "int4"),
+    "calls": ("calls", "int4"),
     "tokens": ("coalesce(CAST(tokens AS float8), 'NaN')", "float8"),
     "cost": ("coalesce(cost_usd, 'NaN')", "float8"),
     "score": ("coalesce(score, 'NaN')", "float8"),
@@ -86,11 +85,13 @@ async def load(connection: Connection, experiment: Experiment) -> Ballots:
     # Enough to sort a million draws' rows in memory.
     await execute(connection, "SET LOCAL work_mem = '64MB'")
     task_ids, keys = await _tasks(connection, experiment)
-    arms = []
+    # Each arm is unpacked in a thread while Postgres sends the next.
+    loop, unpacking = asyncio.get_running_loop(), []
     for arm in (experiment.panel, *experiment.verifiers):
         draws = await _copy(connection, _BALLOT | _DETAILS, _OF_ARM, arm.id, arm.width)
-        arms.append(await asyncio.to_thread(_arm_ballots, experiment, arm, task_ids, draws))
+        unpacking.append(loop.run_in_executor(None, _arm_ballots, experiment, arm, task_ids, draws))
     viewed = await _copy(connection, _VIEWED, "substitution_rows WHERE experiment_id = $1", experiment.id)
+    arms = await asyncio.gather(*unpacking)
     return Ballots(
         experiment=experiment.name,
         tasks=keys,
@@ -214,7 +215,9 @@ def _samples(source: str, task_ids: NDArray[np.int64], draws: NDArray[np.void]) 
 
 def _source(experiment: Experiment, arm: Arm) -> str:
     if arm.spec is None:
-        origin = experiment.panel if arm.same_source else arm
+        # A spare has the name of the arm that it was left over from.
+        dealt = next((other for other in experiment.verifiers if other.name == arm.name), arm)
+        origin = experiment.panel if dealt.same_source else dealt
         return origin.model or origin.name
     first = next(other for other in experiment.arms if other.spec == arm.spec)
     is_first_of_model = first is next(other for other in experiment.arms if other.model == arm.model)

@@ -1,14 +1,22 @@
 import random
+from collections import Counter
+from itertools import product
 
 import numpy as np
 import pytest
 from scipy import stats
 
+from app.analysis import bootstrap
 from app.analysis.bootstrap import RESAMPLES, resample
 from app.analysis.pivotal import pivotal
 from app.domain.results.base import MAJORITY
 from tests.support.brute_force import outcomes
 from tests.support.panels import every_scheme, generated, study_of, written
+
+
+@pytest.fixture(params=[0, 10**6], ids=["counts", "table"])
+def either_way(request, monkeypatch):
+    monkeypatch.setattr(bootstrap, "_TABLE_CELLS", request.param)
 
 
 def by_scipy(gains, pivotal_rows):
@@ -23,7 +31,7 @@ def by_scipy(gains, pivotal_rows):
 
 
 @every_scheme
-def test_both_intervals_agree_with_scipy(scheme):
+def test_both_intervals_agree_with_scipy(scheme, either_way):
     rows = generated(7, tasks=120, replications=4, widths={"v": 1})
     found = outcomes(rows, "v", scheme)
     tasks = [[row for row in found if row.task == task] for task in sorted({row.task for row in found})]
@@ -35,14 +43,25 @@ def test_both_intervals_agree_with_scipy(scheme):
     )
 
 
-@pytest.mark.parametrize("values", [[0] * 40 + [1] * 9, range(30), [0] * 500 + [3, 5, 5], [2]])
-def test_resampled_sums_have_the_mean_and_variance_of_drawing_one_by_one(values):
+@pytest.mark.parametrize(
+    "values", [[0] * 40 + [1] * 9, range(30), [0] * 500 + [3, 5, 5], [2], [-400, 0, 9000]]
+)
+def test_resampled_sums_have_the_mean_and_variance_of_drawing_one_by_one(values, either_way):
     values = np.array(values, float)
     totals, sizes = resample(np.column_stack([values, np.ones_like(values)]))
     variance = len(values) * values.var()
     assert set(sizes) == {len(values)}
     assert totals.mean() == pytest.approx(values.sum(), abs=4 * (variance / RESAMPLES) ** 0.5)
     assert totals.var() == pytest.approx(variance, rel=0.06)
+
+
+def test_resampled_sums_are_as_frequent_as_among_all_possible_resamples(either_way):
+    clusters = [(-4, 1), (0, 0), (0, 0), (8, 3)]
+    possible = Counter(tuple(np.sum(picks, axis=0)) for picks in product(clusters, repeat=4))
+    drawn = Counter(map(tuple, resample(np.array(clusters, float)).T))
+    assert set(drawn) == set(possible)
+    expected = [RESAMPLES * ways / 4**4 for ways in possible.values()]
+    assert stats.chisquare([drawn[sums] for sums in possible], expected).pvalue > 0.001
 
 
 def test_intervals_do_not_depend_on_the_order_of_tasks():

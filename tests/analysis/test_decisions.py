@@ -24,7 +24,7 @@ def by_label(result):
 
 
 def play(row, scheme):
-    """Each rule's credit on one row, with the shares of the panel's and the verifier's draws that it pays for."""
+    """Each rule's credit on one row, and the shares of the panel and the verifier that it pays for."""
     panel, verdict = row["panel"], cast(row["v"], scheme)
     close, alone = brute_force.lead(panel) <= 2, decision(panel, scheme)
     substituted = alone + brute_force.gain(panel, verdict, scheme)
