@@ -5,6 +5,7 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
+from app.api.dashboard.mounting import add_dashboard
 from app.api.errors import Problem, handle_errors
 from app.api.guards import Guard
 from app.api.routes import (
@@ -17,10 +18,22 @@ from app.api.routes import (
     operations,
     regrade,
     results,
+    row_detail,
 )
 from app.services.context import Context
 
-_ROUTES = (operations, datasets, imports, experiments, control, results, regrade, exports, endpoints)
+_ROUTES = (
+    operations,
+    datasets,
+    imports,
+    experiments,
+    control,
+    results,
+    row_detail,
+    regrade,
+    exports,
+    endpoints,
+)
 _UPLOADS = ("/datasets", "/experiments/import", "/experiments/bundle")
 
 
@@ -37,6 +50,7 @@ def create_app(context: Context, *, token: str | None = None, loopback: bool = T
     app.state.context = context
     for module in _ROUTES:
         app.include_router(module.router)
+    add_dashboard(app)
     handle_errors(app)
     app.add_middleware(Guard, token=token, loopback=loopback, uploads=_UPLOADS)
     return app

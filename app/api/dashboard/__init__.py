@@ -1,0 +1,1 @@
+"""The dashboard: pages, figures and the report, all made on the server."""

@@ -1,0 +1,51 @@
+"""Every view has its own address. A `View` holds the reader's choices, and carries them into each link."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated
+from urllib.parse import urlencode
+
+from fastapi import Depends
+
+from app.api.dependencies import ExperimentId
+from app.domain.results.base import Scheme
+from app.domain.spec import Name, Ties, Voting
+
+_DEFAULTS = {"voting": "majority", "ties": "incorrect", "offset": 0}
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    experiment_id: int
+    scheme: Scheme
+    verifier: str | None = None
+    linked: bool = True
+    """False in the report, which is read where no server is."""
+
+    def of(self, verifier: str | None) -> "View":
+        return replace(self, verifier=verifier)
+
+    def page(self, path: str = "", **choices: object) -> str:
+        """A choice that is None, or the default, is left out of the address."""
+        return "/ui" + self.route(path, **choices)
+
+    def route(self, path: str, **choices: object) -> str:
+        own = {"voting": self.scheme.voting, "ties": self.scheme.ties, "verifier": self.verifier}
+        given = {
+            name: value for name, value in (own | choices).items() if value not in (None, _DEFAULTS.get(name))
+        }
+        return f"/experiments/{self.experiment_id}{path}" + (f"?{urlencode(given)}" if given else "")
+
+    def rows(self, **choices: object) -> str | None:
+        return self.page("/rows", **choices) if self.linked else None
+
+
+async def _view(
+    experiment_id: ExperimentId,
+    voting: Voting = "majority",
+    ties: Ties = "incorrect",
+    verifier: Name | None = None,
+) -> View:
+    return View(experiment_id, Scheme(voting, ties), verifier)
+
+
+ChosenView = Annotated[View, Depends(_view)]

@@ -1,0 +1,24 @@
+"""What a view leaves unsaid, filled in from the experiment."""
+
+from app.api.dashboard.addresses import View
+from app.domain.descriptions import ExperimentView
+from app.domain.errors import NotFound
+from app.services import experiments
+from app.services.context import Context
+
+
+def verifier_names(experiment: ExperimentView) -> list[str]:
+    """The control comes last, so that the first is the one that a reader came for."""
+    arms = sorted(experiment.arms, key=lambda arm: arm.same_source)
+    return [arm.name for arm in arms if arm.role == "verifier"]
+
+
+async def settled(context: Context, view: View) -> tuple[ExperimentView, View]:
+    experiment = await experiments.show(context, view.experiment_id)
+    names = verifier_names(experiment)
+    if view.verifier is not None and view.verifier not in names:
+        choices = ", ".join(names) or "none yet"
+        raise NotFound(
+            f"{experiment.name!r} has no verifier named {view.verifier!r}. Choose from: {choices}."
+        )
+    return experiment, view.of(view.verifier or next(iter(names), None))

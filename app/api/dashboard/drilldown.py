@@ -1,0 +1,104 @@
+"""From a figure to its rows, and from a row to its replies."""
+
+from dataclasses import asdict, replace
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Query, Response
+from markupsafe import Markup
+
+from app.api.dashboard import studio
+from app.api.dashboard.addresses import ChosenView, View
+from app.api.dashboard.choices import settled, verifier_names
+from app.api.dashboard.rendering import PageRoute, page
+from app.api.dependencies import AppContext
+from app.domain.errors import Unavailable
+from app.domain.results.rows import RowFilter, RowResult
+from app.domain.row_detail import RowDetail
+from app.services import row_detail, rows
+from app.services.context import Context
+
+router = APIRouter(prefix="/ui/experiments/{id}", route_class=PageRoute, include_in_schema=False)
+
+_PAGE = 50
+_TYPESETTING_SECONDS = 15
+_LONGEST_TYPESET = 100_000
+
+Offset = Annotated[int, Query(ge=0, le=2**31)]
+ChosenRows = Annotated[RowFilter, Depends()]
+
+
+@router.get("/rows")
+async def rows_page(context: AppContext, view: ChosenView, where: ChosenRows, offset: Offset = 0) -> Response:
+    experiment, view = await settled(context, view)
+    # An empty search box means every task.
+    where = replace(where, verifier=view.verifier, task=where.task or None)
+    return page(
+        "rows.html",
+        experiment=experiment,
+        view=view,
+        where=asdict(where),
+        verifiers=verifier_names(experiment),
+        found=await rows.page(context, experiment.id, view.scheme, where=where, offset=offset, limit=_PAGE),
+        size=_PAGE,
+    )
+
+
+@router.get("/row")
+async def row_page(
+    context: AppContext,
+    view: ChosenView,
+    where: ChosenRows,
+    task: str,
+    replication: int = 0,
+    at: Annotated[int | None, Query(ge=0, le=2**31)] = None,
+    raw: bool = False,
+) -> Response:
+    """`at` is the row's place in the list that led here, which the other filters describe."""
+    experiment, view = await settled(context, view)
+    row = await row_detail.row(context, experiment.id, task, replication)
+    of_task = await rows.page(
+        context,
+        experiment.id,
+        view.scheme,
+        where=RowFilter(task=task),
+        limit=experiment.replications * len(experiment.arms),
+    )
+    where = replace(where, verifier=view.verifier, task=None)
+    return page(
+        "row.html",
+        experiment=experiment,
+        view=view,
+        where=asdict(where),
+        row=row,
+        effects=[effect for effect in of_task.rows if effect.replication == replication],
+        at=at,
+        neighbours={} if at is None else await _neighbours(context, view, where, at),
+        list_offset=(at or 0) // _PAGE * _PAGE,
+        raw=raw,
+        typeset={} if raw else await _typeset(row),
+    )
+
+
+async def _neighbours(context: Context, view: View, where: RowFilter, at: int) -> dict[int, RowResult]:
+    first = max(0, at - 1)
+    found = await rows.page(context, view.experiment_id, view.scheme, where=where, offset=first, limit=3)
+    return dict(enumerate(found.rows, first))
+
+
+async def _typeset(row: RowDetail) -> dict[str, Markup]:
+    """HTML by its source. A text that is not here is shown as it was written."""
+    replies = [attempt.text for draw in row.draws for attempt in draw.attempts if attempt.banked]
+    texts = [
+        text for text in (row.text, row.instructions, *replies) if text and len(text) <= _LONGEST_TYPESET
+    ]
+    try:
+        made = await studio.make(_in_the_studio, texts, seconds=_TYPESETTING_SECONDS) if texts else []
+    except Unavailable:
+        return {}
+    return dict(zip(texts, map(Markup, made), strict=True))
+
+
+def _in_the_studio(texts: list[str]) -> list[str]:
+    from app.api.dashboard.typesetting import typeset_all
+
+    return typeset_all(texts)

@@ -1,0 +1,24 @@
+"""Adding the dashboard to the application."""
+
+from typing import Any
+
+from fastapi import FastAPI, Response
+from fastapi.staticfiles import StaticFiles
+
+from app.api.dashboard import downloads, drilldown, fragments, pages
+from app.api.dashboard.rendering import STATIC
+
+
+class _Revalidated(StaticFiles):
+    """So that a browser never runs an earlier release's script against this release's pages."""
+
+    def file_response(self, *arguments: Any, **options: Any) -> Response:
+        response = super().file_response(*arguments, **options)
+        response.headers["Cache-Control"] = "no-cache"
+        return response
+
+
+def add_dashboard(app: FastAPI) -> None:
+    for module in (pages, fragments, drilldown, downloads):
+        app.include_router(module.router)
+    app.mount("/static", _Revalidated(directory=STATIC))

@@ -1,0 +1,43 @@
+"""Numbers as pages and figures write them."""
+
+from app.domain.results.base import Interval
+
+UNDEFINED = "–"
+
+
+def points(fraction: float | None) -> str:
+    """Signed percentage points, to one decimal. Only an exact zero has no sign."""
+    if fraction is None:
+        return UNDEFINED
+    return f"{100 * fraction:+.1f}".replace("-", "−") if fraction else "0.0"
+
+
+def span(interval: Interval | None) -> str:
+    return f"[{points(interval[0])}, {points(interval[1])}]" if interval else "no interval"
+
+
+def percent(fraction: float | None) -> str:
+    return UNDEFINED if fraction is None else f"{fraction:.1%}"
+
+
+def percent_span(interval: Interval | None) -> str:
+    return f"[{100 * interval[0]:.1f}, {100 * interval[1]:.1f}]" if interval else ""
+
+
+def number(value: float | None, decimals: int = 0) -> str:
+    return UNDEFINED if value is None else f"{value:,.{decimals}f}".replace("-", "−")
+
+
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return UNDEFINED
+    return f"${amount:.6f}".rstrip("0") if 1e-6 <= amount < 0.01 else f"${amount:,.2f}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def share_done(done: float, whole: float) -> str:
+    """Rounded down, so that only a finished run reads 100%."""
+    return f"{int(100 * done / whole) if whole else 100}%"

@@ -1,0 +1,85 @@
+"""From a template to a page, under a policy that lets nothing in it run or load."""
+
+from base64 import b64encode
+from collections.abc import Callable, Coroutine
+from functools import cache
+from hashlib import sha256
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse
+from fastapi.routing import APIRoute
+
+from app.api.dashboard import numbers
+from app.api.dashboard.terms import TERMS
+from app.domain.errors import BallotbankError, describe_field
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+STATIC = Path(__file__).with_name("static")
+
+_NOTHING_ELSE = "default-src 'none'; base-uri 'none'"
+_POLICY = (
+    f"{_NOTHING_ELSE}; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "form-action 'self'; frame-ancestors 'none'"
+)
+_HEADERS = {
+    "Content-Security-Policy": _POLICY,
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",
+}
+_FILTERS = ("points", "span", "percent", "percent_span", "number", "dollars", "counted", "share_done")
+_REPORT_STYLES = ("theme", "layout", "components", "results")
+
+
+def render(template: str, /, **values: object) -> str:
+    return _environment().get_template(template).render(values)
+
+
+def page(template: str, /, *, status: int = 200, **values: object) -> HTMLResponse:
+    return HTMLResponse(render(template, **values), status, _HEADERS)
+
+
+def standalone(template: str, /, **values: object) -> str:
+    """A file has no headers and no neighbours, so it carries its own styles and its own policy."""
+    styles = "".join((STATIC / "css" / f"{name}.css").read_text("utf-8") for name in _REPORT_STYLES)
+    digest = b64encode(sha256(styles.encode()).digest()).decode()
+    return render(template, styles=styles, policy=f"{_NOTHING_ELSE}; style-src 'sha256-{digest}'", **values)
+
+
+class PageRoute(APIRoute):
+    """A person reads these routes' errors, so they are pages too."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handler(request: Request) -> Response:
+            try:
+                return await handle(request)
+            except BallotbankError as error:
+                return page("error.html", status=error.status, message=str(error))
+            except RequestValidationError as error:
+                faults = (describe_field(f["loc"][1:], f["type"], f["msg"]) for f in error.errors())
+                return page("error.html", status=422, message=f"Check the address: {'; '.join(faults)}.")
+
+        return handler
+
+
+@cache
+def _environment() -> "Environment":
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update({name: getattr(numbers, name) for name in _FILTERS})
+    environment.globals.update(TERMS=TERMS, VERSION=version("ballotbank"))
+    return environment

@@ -1,0 +1,50 @@
+// Loads the slow parts of a page, one at a time, and again only when they are worth it.
+
+import { load } from "./api.js";
+import { morphChildren } from "./morph.js";
+
+// While draws come in, a part rests this long, and at least ten times as long as it took.
+const REST_MS = 10_000;
+const REST_FACTOR = 10;
+
+const loaded = new WeakMap();
+let busy = false;
+
+export async function refreshResults() {
+  if (busy) return;
+  busy = true;
+  try {
+    for (let part; (part = nextDue()); ) await refresh(part);
+  } finally {
+    busy = false;
+  }
+}
+
+/** The smallest first, so that one huge experiment does not hold up a list. */
+function nextDue() {
+  const due = [...document.querySelectorAll("[data-result]")].filter(isDue);
+  return due.sort((a, b) => a.dataset.size - b.dataset.size)[0];
+}
+
+function isDue(part) {
+  const last = loaded.get(part);
+  if (!last || last.result !== part.dataset.result) return true;
+  if (document.hidden) return false;
+  if (last.state !== part.dataset.state) return true;
+  return last.version !== part.dataset.version && performance.now() > last.restsUntil;
+}
+
+async function refresh(part) {
+  const [before, asked, started] = [loaded.get(part), { ...part.dataset }, performance.now()];
+  part.ariaBusy = Boolean(before) && before.result !== asked.result;
+  try {
+    morphChildren(part, (await load(asked.result)).body);
+    if (!before && location.hash) part.querySelector(`#${CSS.escape(location.hash.slice(1))}`)?.scrollIntoView();
+  } catch (refusal) {
+    asked.version = null;
+    part.replaceChildren(Object.assign(document.createElement("p"), { className: "notice", textContent: refusal.message }));
+  }
+  part.ariaBusy = false;
+  const now = performance.now();
+  loaded.set(part, { ...asked, restsUntil: now + Math.max(REST_MS, REST_FACTOR * (now - started)) });
+}
