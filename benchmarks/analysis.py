@@ -35,11 +35,14 @@ ARMS = [NewArm("panel", "panel", K), NewArm("strong", "verifier", 1), NewArm("sa
 DRAWS_PER_ROW = K + 2
 
 _TASKS = """
-    INSERT INTO tasks (dataset_id, key, text) SELECT :dataset, n, '' FROM generate_series(1, :tasks) AS n RETURNING id
+    INSERT INTO tasks (dataset_id, key, text) SELECT :dataset, n, '' FROM generate_series(1, :tasks) AS n
+    RETURNING id
 """
 # A task's ease comes from its id, so that all arms find the same tasks hard.
 _DRAWS = """
-    INSERT INTO draws (arm_id, task_id, replication, position, state, correct, answer, calls, tokens, reply_hash)
+    INSERT INTO draws (
+        arm_id, task_id, replication, position, state, correct, answer, calls, tokens, reply_hash
+    )
     SELECT :arm, task_id, replication, position, 'banked', luck < ease,
            CASE WHEN luck < ease THEN '12' ELSE CAST(floor(random() * 4) AS text) END, 1, 400, luck * 1e18
     FROM (
@@ -137,8 +140,9 @@ async def at_scale(database: Database) -> int:
             await analysis(context, experiment_id)
             marks.append(perf_counter())
         print(
-            f"{draws:>9,} draws ({tasks:,} × {replications}): majority {majority:.2f} s, plurality {plurality:.2f} s, "
-            f"unchanged {1000 * (marks[2] - marks[1]):.1f} ms, all other analyses {marks[3] - marks[2]:.1f} s",
+            f"{draws:>9,} draws ({tasks:,} × {replications}): majority {majority:.2f} s, "
+            f"plurality {plurality:.2f} s, unchanged {1000 * (marks[2] - marks[1]):.1f} ms, "
+            f"all other analyses {marks[3] - marks[2]:.1f} s",
             flush=True,
         )
     return stored

@@ -65,9 +65,7 @@ def width_of(ballots: Ballots) -> float:
 
 def planning(trials: int) -> None:
     """Each plan is carried out with fresh answers: on new tasks, or on the pilot's own."""
-    print(
-        "| Pilot | Wanted width | Plan | Offered | Width reached ÷ predicted: median | 10th to 90th percentile |"
-    )
+    print("| Pilot | Wanted width | Plan | Offered | Reached ÷ predicted, median | 10th to 90th percentile |")
     print("|---|---|---|---|---|---|")
     for tasks, replications, wanted in PILOTS:
         generator = np.random.default_rng([tasks, replications, 1])

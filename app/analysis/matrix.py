@@ -122,4 +122,5 @@ def _cell(
         verifier_accuracy=mean(rows.task, rows.verdict, rows.weight, interval=False).value,
         pivotal=gain,
         finding=finding(gain),
+        reason=None if len(rows.row) else "The samples are too few to deal one complete row for this pair.",
     )

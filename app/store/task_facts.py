@@ -9,14 +9,14 @@ async def column_sizes(connection: Connection, experiment: Experiment) -> dict[s
     rows = await execute(
         connection,
         """
-        SELECT c.key, count(DISTINCT c.value #>> '{}')
+        SELECT c.key, count(DISTINCT c.value #>> '{}') AS size
         FROM experiment_tasks e JOIN tasks t ON t.id = e.task_id, jsonb_each(t.columns) AS c
         WHERE e.experiment_id = :id AND jsonb_typeof(c.value) IN ('string', 'number', 'boolean')
         GROUP BY c.key ORDER BY c.key
         """,
         id=experiment.id,
     )
-    return dict(rows.tuples().all())
+    return {row.key: row.size for row in rows}
 
 
 async def column(connection: Connection, experiment: Experiment, name: str) -> list[str | None]:

@@ -52,6 +52,7 @@ class MatrixCell(Output):
     verifier_accuracy: float | None = Field(description="The verifier's accuracy on these rows.")
     pivotal: Gain = Field(description="The gain on the pivotal ones.")
     finding: Finding = Field(description="Helps or harms only if the unadjusted task interval excludes zero.")
+    reason: Reason = None
 
 
 class Matrix(VotedResult):

@@ -1,0 +1,281 @@
+import asyncio
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+from app.domain.results.base import Scheme
+from app.services import rows as row_service
+from app.store.database import execute
+from tests.support import brute_force
+from tests.support.panels import gated, generated, near, store, written
+
+VOTED = ["pivotal", "panel-sizes", "degradation", "sensitivity", "missing-verdicts", "plan", "rows", "report"]
+
+
+async def get(api, path, **params):
+    response = await api.get(path, params=params)
+    assert response.status_code == 200, response.text
+    return response.json()
+
+
+async def refusal(api, path, **params):
+    response = await api.get(path, params=params)
+    return response.status_code, response.json()["detail"]
+
+
+async def imported(api, name, content, **params):
+    params = {"name": name, "filename": "samples.csv"} | params
+    response = await api.post("/experiments/import", params=params, content=content)
+    assert response.status_code == 201, response.text
+    return f"/experiments/{response.json()['id']}"
+
+
+def assert_matches(found, expected, path=""):
+    """Figures agree exactly, and intervals to resampling noise."""
+    if path.endswith(("ci_task", "ci_row")):
+        assert found == pytest.approx(expected, abs=0.012), path
+    elif isinstance(expected, dict):
+        for key, value in expected.items():
+            assert_matches(found[key], value, f"{path}.{key}")
+    elif isinstance(expected, list):
+        for item, value in zip(found, expected, strict=True):
+            assert_matches(item, value, path)
+    else:
+        assert found == pytest.approx(expected, abs=1e-12), path
+
+
+@pytest.mark.parametrize("case", ["math500", "aime-primary", "aime-reversed"])
+async def test_every_recorded_figure_is_reproduced(api, shared, case):
+    expected = json.loads((shared / "expected/recorded.json").read_text())[case]
+    command = [sys.executable, *expected["samples"].split()]
+    samples = await asyncio.to_thread(subprocess.check_output, command, cwd=shared)
+    experiment = await imported(api, case, samples)
+
+    for name, analyses in expected["verifiers"].items():
+        for query, figures in analyses.items():
+            result = await get(api, f"{experiment}/pivotal", **dict([query.split("=")]))
+            verifier = next(verifier for verifier in result["verifiers"] if verifier["name"] == name)
+            assert_matches(verifier, figures, f"{name} {query}")
+            assert verifier["consensus"]["gain"] == 0
+            assert [audit["passed"] for audit in verifier["audits"]] == [True] * 3
+            assert_matches(
+                result["panel"], expected["panel"] | {"rows_passing_gate": expected["rows_passing_gate"]}
+            )
+
+
+def samples_of(models, *, per_task=16):
+    """Several models' samples with no replication column, so that the import deals them."""
+    lines = ["task,model,answer,correct"]
+    for model in models:
+        for (task, _), row in generated(model, k=per_task, tasks=20, replications=1, missing=0).items():
+            lines += [f"{task},{model},{draw.answer or ''},{int(draw.correct)}" for draw in row["panel"]]
+    return "\n".join(lines)
+
+
+@pytest.mark.parametrize("voting", ["majority", "plurality"])
+async def test_a_matrix_row_is_what_importing_that_engine_gives(api, voting):
+    first = await imported(api, "first", samples_of("abc"), panel="a")
+    second = await imported(api, "second", samples_of("abc"), panel="b")
+    matrix = await get(api, f"{first}/matrix", voting=voting)
+    direct = await get(api, f"{second}/pivotal", voting=voting)
+
+    assert matrix["engines"] == matrix["verifiers"] == ["a", "b", "c"]
+    assert {cell["verifier"]: cell["pivotal"] for cell in matrix["cells"] if cell["engine"] == "b"} == {
+        verifier["model"]: verifier["pivotal"] for verifier in direct["verifiers"]
+    }
+    assert await get(api, f"{second}/matrix", voting=voting) == matrix
+
+
+async def test_an_export_imported_again_gives_identical_results(api, database):
+    original = f"/experiments/{await store(database, gated(generated(3, tasks=20), 'v'))}"
+    export = (await api.get(f"{original}/samples")).raise_for_status().content
+    copy = await imported(api, "copy", export, filename="samples.jsonl")
+    for voting in ("majority", "plurality"):
+        before, after = [await get(api, f"{path}/pivotal", voting=voting) for path in (original, copy)]
+        for figure in ("rows", "pivotal", "overall", "accuracy", "tallies"):
+            assert [v[figure] for v in after["verifiers"]] == [v[figure] for v in before["verifiers"]]
+
+
+def unexplained_nulls(result, path=""):
+    """Figures that are null where nothing beside them says why."""
+    if isinstance(result, list):
+        return [found for item in result for found in unexplained_nulls(item, path)]
+    if not isinstance(result, dict):
+        return []
+    figures = (
+        "gain",
+        "value",
+        "accuracy",
+        "verifier_accuracy",
+        "rho",
+        "n_eff",
+        "crossing",
+        "help",
+        "by_tasks",
+    )
+    nulls = [f"{path}.{name}" for name in figures if result.get(name, 0) is None and not result.get("reason")]
+    nulls += [f"{path}.phi"] if result.get("phi", 0) is None and not result["phi_reason"] else []
+    return nulls + [
+        found for key, value in result.items() for found in unexplained_nulls(value, f"{path}.{key}")
+    ]
+
+
+DEGENERATE = {
+    "no pivotal row": ["RRRRRRa R", "aaaaaaa a"] * 4,
+    "one task": ["RRRRaab a"],
+    "all correct": ["RRRRRRR R"] * 6,
+    "all wrong": ["aaaaaaa a"] * 6,
+    "all unreadable": ["------- -"] * 6,
+    "same tally": ["RRRRaaa R"] * 6,
+    "panel of one": ["R a", "a R", "R R"] * 2,
+    "half finished": ["RRRRaa? R", "RRRRaaa ?", "RRRaaaa R", "??????? ?"],
+    "nothing banked": ["??????? ?"] * 6,
+    "all skipped": ["RRRRRRR ~"] * 6,
+    "no verifier": ["RRRRaaa"] * 6,
+}
+
+
+@pytest.mark.parametrize("case", DEGENERATE)
+async def test_degenerate_data_gives_nulls_with_reasons(api, database, case):
+    rows = written(*DEGENERATE[case])
+    for row in rows.values():
+        row["panel"] = [replace(draw, score=1.0) for draw in row["panel"]]
+        row |= {"twin": row["v"]} if "v" in row else {}
+    experiment = f"/experiments/{await store(database, rows)}"
+    for scheme in ({}, {"voting": "plurality", "ties": "split"}):
+        report = await get(api, f"{experiment}/report", **scheme)
+        assert unexplained_nulls(report) == []
+        assert report["provisional"] == (case in ("half finished", "nothing banked"))
+        assert {name for name, part in report.items() if part is None} == set(report["not_applicable"])
+        assert unexplained_nulls(await get(api, f"{experiment}/pivotal", subset_k=1, **scheme)) == []
+        assert (await get(api, f"{experiment}/rows", **scheme))["total"] == len(rows) * (len(row) - 1)
+    if case in ("no pivotal row", "all correct", "nothing banked", "all skipped"):
+        assert report["majority"]["verifiers"][0]["pivotal"]["gain"] is None
+
+
+async def test_the_report_holds_what_each_route_gives(api, database):
+    columns = {f"t{n}": {"level": n % 2, "unique": n, "list": [n % 2]} for n in range(14)}
+    experiment = (
+        f"/experiments/{await store(database, generated(0, tasks=14), columns=columns, simulated=True)}"
+    )
+    report = await get(api, f"{experiment}/report", voting="plurality")
+    for name in ("accounting", "checklist", "panel_sizes", "degradation", "sensitivity", "missing_verdicts"):
+        assert report[name] == await get(api, f"{experiment}/{name.replace('_', '-')}", voting="plurality")
+    for name in ("comparisons", "policies", "matrix", "plan", "scores"):
+        assert report[name] == await get(api, f"{experiment}/{name}", voting="plurality")
+        assert report[name]["simulated"]
+    assert report["majority"] == await get(api, f"{experiment}/pivotal", intervals="all")
+    assert report["breakdowns"] == [
+        await get(api, f"{experiment}/breakdown", voting="plurality", column="level")
+    ]
+    assert [(group["value"], group["tasks"]) for group in report["breakdowns"][0]["groups"]] == [
+        ("0", 7),
+        ("1", 7),
+    ]
+    assert await refusal(api, f"{experiment}/breakdown", column="\0") == (
+        404,
+        "The tasks have no column named '\\x00'. Choose from: level, unique.",
+    )
+
+
+async def test_plurality_without_identities_is_refused_on_every_route(api, database):
+    experiment = f"/experiments/{await store(database, generated(0), has_identities=False)}"
+    for route in [*VOTED, "comparisons", "policies", "matrix", "scores"]:
+        status, detail = await refusal(api, f"{experiment}/{route}", voting="plurality")
+        assert (status, "voting=majority" in detail) == (422, True), route
+    assert set((await get(api, f"{experiment}/report"))["not_applicable"]) >= {"plurality", "policies"}
+    assert list((await get(api, "/summary", voting="plurality"))["left_out"]) == ["made-up"]
+
+
+async def test_an_unknown_experiment_is_not_found(api):
+    for route in [*VOTED, "accounting", "checklist"]:
+        assert (await refusal(api, f"/experiments/{2**63 - 1}/{route}"))[0] == 404
+    assert (await refusal(api, "/summary", experiment=7))[0] == 404
+
+
+async def test_a_failed_audit_withholds_the_result(api, database):
+    experiment = f"/experiments/{await store(database, generated(0))}"
+    async with database.transaction() as connection:
+        await execute(connection, "ALTER VIEW substitution_rows RENAME TO original")
+        await execute(
+            connection,
+            "CREATE VIEW substitution_rows AS "
+            "SELECT experiment_id, arm_id, task_id, replication, status, -gain_k AS gain_k FROM original",
+        )
+    for route in ("pivotal", "accounting"):
+        status, detail = await refusal(api, f"{experiment}/{route}")
+        assert (status, detail.startswith("An audit failed")) == (500, True)
+
+
+async def test_rows_are_filtered_and_paged_across_verifiers(api, context, database):
+    rows, scheme = generated(2, tasks=15), Scheme("plurality")
+    experiment_id = await store(database, rows)
+    path = f"/experiments/{experiment_id}/rows"
+    every = [
+        row.model_dump()
+        async for batch in await row_service.all_rows(context, experiment_id, scheme)
+        for row in batch
+    ]
+    assert [row["gain"] for row in every if row["verifier"] == "v" and row["gain"] is not None] == [
+        near(row.gain) for row in brute_force.outcomes(rows, "v", scheme)
+    ]
+    for row in every:
+        draws = rows[row["task"], row["replication"]]
+        assert row["status"] == brute_force.status(draws["panel"], draws[row["verifier"]])
+        assert row["lead"] == (
+            brute_force.lead(draws["panel"]) if brute_force.graded(draws["panel"]) else None
+        )
+
+    pages = [await get(api, path, voting="plurality", offset=offset, limit=40) for offset in (0, 40, 80, 120)]
+    assert [row for page in pages for row in page["rows"]] == every
+    filters = [
+        ({"only": "helped"}, lambda row: (row["gain"] or 0) > 0),
+        ({"only": "harmed", "verifier": "v"}, lambda row: (row["gain"] or 0) < 0 and row["verifier"] == "v"),
+        ({"only": "pivotal"}, lambda row: row["pivotal"] and row["gain"] is not None),
+        ({"only": "incomplete"}, lambda row: row["gain"] is None),
+        ({"only": "escalated"}, lambda row: row["escalated"]),
+        ({"tally": 3, "lead": 1}, lambda row: (row["correct_votes"], row["lead"]) == (3, 1)),
+        ({"margin": 3}, lambda row: row["margin"] == 3),
+        ({"task": "t1"}, lambda row: row["task"] == "t1"),
+    ]
+    for params, holds in filters:
+        page = await get(api, path, voting="plurality", **params)
+        assert page["rows"] == list(filter(holds, every)) != [], params
+        assert page["total"] == len(page["rows"])
+
+
+async def test_the_checklist_finds_a_reversed_configuration(api, database):
+    async def add(name, engine, verifier, tasks=12, **fields):
+        rows = generated(0, tasks=tasks, widths={"v": 1})
+        return await store(database, rows, name, models={"panel": engine, "v": verifier}, **fields)
+
+    async def checklist(experiment_id):
+        found = await get(api, f"/experiments/{experiment_id}/checklist")
+        return [rule["met"] for rule in found["rules"]], found["reversed_by"]
+
+    primary = await add("primary", "small", "large")
+    await add("again", "small", "large")
+    await add("other tasks", "large", "small", tasks=11)
+    await add("other verifier", "large", "third")
+    assert await checklist(primary) == ([True, True, False], [])
+
+    swapped = await add("swapped", "large", "small")
+    twin = await add("twin", None, None, reverses_id=primary)
+    assert await checklist(primary) == ([True, True, True], [swapped, twin])
+    assert await checklist(twin) == ([True, True, True], [primary])
+    assert await checklist(await store(database, gated(generated(0), "v"))) == ([False, False, False], [])
+
+
+async def test_the_summary_has_a_line_for_each_verifier_of_each_experiment(api, database):
+    first, second = [await store(database, generated(seed), f"run {seed}") for seed in (1, 2)]
+    lines = (await get(api, "/summary"))["lines"]
+    assert [(line["experiment_id"], line["verifier"]) for line in lines] == [
+        (experiment_id, name) for experiment_id in (first, second) for name in ("v", "three")
+    ]
+    assert (
+        lines[2]["pivotal"] == (await get(api, f"/experiments/{second}/pivotal"))["verifiers"][0]["pivotal"]
+    )
+    assert (await get(api, "/summary", experiment=[second, first]))["lines"] == lines[2:] + lines[:2]

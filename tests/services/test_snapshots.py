@@ -1,0 +1,100 @@
+import asyncio
+import threading
+
+import pytest
+
+from app.services import results, snapshots
+from app.store import ballots
+from app.store.database import execute
+from tests.support.panels import store, written
+from tests.support.service import eventually
+
+
+@pytest.fixture
+def loads(monkeypatch):
+    """The experiments whose ballots were read, in order."""
+    seen, load = [], ballots.load
+
+    async def recording(connection, experiment):
+        seen.append(experiment.name)
+        return await load(connection, experiment)
+
+    monkeypatch.setattr(ballots, "load", recording)
+    return seen
+
+
+async def change(database, sql):
+    async with database.transaction() as connection:
+        await execute(connection, sql)
+
+
+async def test_unchanged_data_is_read_and_analysed_once_however_many_ask(context, database, loads):
+    experiment_id = await store(database, written("Raa R"))
+    found = await asyncio.gather(*(results.pivotal(context, experiment_id) for _ in range(30)))
+    await change(database, "UPDATE experiments SET control = 'paused'")
+    await results.accounting(context, experiment_id)
+    found.append(await results.pivotal(context, experiment_id))
+    assert loads == ["made-up"]
+    assert all(result is found[0] for result in found)
+
+
+async def test_every_change_shows_in_the_next_result(context, database):
+    experiment_id = await store(database, written("Raa ?"))
+    assert (await results.pivotal(context, experiment_id)).provisional
+
+    await change(database, "UPDATE draws SET state = 'banked', correct = true WHERE state = 'pending'")
+    result = await results.pivotal(context, experiment_id)
+    assert (result.provisional, result.verifiers[0].pivotal.gain) == (False, 2 / 3)
+
+    # No count changes here, only which ballots are right.
+    await change(database, "UPDATE draws SET correct = NOT correct")
+    assert (await results.pivotal(context, experiment_id)).verifiers[0].pivotal.gain == -2 / 3
+
+    await change(database, """UPDATE experiments SET warnings = '["New."]'""")
+    assert (await results.pivotal(context, experiment_id)).warnings == ["New."]
+
+
+async def test_a_read_that_began_before_a_change_does_not_serve_who_asks_after_it(
+    context, database, monkeypatch
+):
+    experiment_id = await store(database, written("Raa R"))
+    reading, go_on, load = asyncio.Event(), asyncio.Event(), ballots.load
+
+    async def held(connection, experiment):
+        reading.set()
+        await go_on.wait()
+        return await load(connection, experiment)
+
+    monkeypatch.setattr(ballots, "load", held)
+    early = asyncio.create_task(results.pivotal(context, experiment_id))
+    await reading.wait()
+    await change(database, "UPDATE draws SET correct = NOT correct")
+    late = asyncio.create_task(results.pivotal(context, experiment_id))
+    await asyncio.sleep(0)
+    go_on.set()
+    assert [(await asked).verifiers[0].pivotal.gain for asked in (early, late)] == [2 / 3, -2 / 3]
+
+
+async def test_a_caller_who_leaves_does_not_cancel_the_analysis_for_others(context, database):
+    snapshot = await snapshots.current(context, await store(database, written("Raa R")))
+    threads, finish = [], threading.Event()
+
+    def slow(study):
+        threads.append(threading.current_thread())
+        finish.wait()
+        return study.ballots.k
+
+    leaving, staying = (asyncio.create_task(snapshot.analyse(slow)) for _ in range(2))
+    await eventually(lambda: threads)
+    leaving.cancel()
+    finish.set()
+    assert await staying == 3
+    assert len(threads) == 1 and threads[0] is not threading.current_thread()
+
+
+async def test_the_cache_drops_the_least_recently_used_experiment(context, database, loads, monkeypatch):
+    monkeypatch.setattr(snapshots, "MOST_CACHED_DRAWS", 8)
+    ids = {name: await store(database, written("Raa R"), name) for name in "abc"}
+    for name in "abacab":
+        await results.accounting(context, ids[name])
+    assert loads == list("abcb")
