@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field, model_validator
 
 from app.domain.errors import InvalidInput
+from app.domain.experiments import DatasetKind
 from app.domain.spec import MAX_WIDTH, Grader, Input, Name, Replications, Width
 
 Filename = Annotated[str, Field(min_length=1, max_length=1000)]
@@ -31,6 +32,32 @@ class DatasetOptions(Input):
     @property
     def mapping(self) -> dict[str, str]:
         return parse_pairs(self.map, "reference=solution")
+
+
+class DatasetSummary(BaseModel):
+    name: str = Field(examples=["math500"])
+    kind: DatasetKind
+    tasks: int = Field(examples=[500])
+
+
+class LoadedDataset(DatasetSummary):
+    created: bool = Field(description="False if these tasks were already stored under this name.")
+    read: dict[str, str] = Field(
+        description="The column that each field was read from.",
+        examples=[{"id": "unique_id", "problem": "problem", "reference": "answer"}],
+    )
+
+
+class DatasetColumn(BaseModel):
+    name: str = Field(examples=["level"])
+    values: dict[str, int] | None = Field(
+        description="The number of tasks with each value. Null where values are many or long.",
+        examples=[{"4": 128, "5": 134}],
+    )
+
+
+class DatasetDetail(DatasetSummary):
+    columns: list[DatasetColumn] = Field(description="What `select.where` can filter on.")
 
 
 class ImportOptions(Input):

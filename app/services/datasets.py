@@ -5,10 +5,9 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from pydantic import BaseModel, Field
-
 from app.domain.errors import Conflict
-from app.domain.experiments import Dataset, DatasetKind
+from app.domain.experiments import Dataset
+from app.domain.imports import DatasetColumn, DatasetDetail, DatasetSummary, LoadedDataset
 from app.domain.tasks import Task
 from app.formats.datasets import TaskReader
 from app.formats.files import SourceFile
@@ -16,32 +15,6 @@ from app.services.context import Context
 from app.services.reading import in_batches, reading_turn
 from app.store import datasets, tasks
 from app.store.database import Connection
-
-
-class DatasetSummary(BaseModel):
-    name: str = Field(examples=["math500"])
-    kind: DatasetKind
-    tasks: int = Field(examples=[500])
-
-
-class LoadedDataset(DatasetSummary):
-    created: bool = Field(description="False if these tasks were already stored under this name.")
-    read: dict[str, str] = Field(
-        description="The column that each field was read from.",
-        examples=[{"id": "unique_id", "problem": "problem", "reference": "answer"}],
-    )
-
-
-class DatasetColumn(BaseModel):
-    name: str = Field(examples=["level"])
-    values: dict[str, int] | None = Field(
-        description="The number of tasks with each value. Null where values are many or long.",
-        examples=[{"4": 128, "5": 134}],
-    )
-
-
-class DatasetDetail(DatasetSummary):
-    columns: list[DatasetColumn] = Field(description="What `select.where` can filter on.")
 
 
 async def load_dataset(

@@ -67,7 +67,7 @@ async def test_other_columns_are_stored_whatever_they_hold(api, database):
 
 
 async def test_a_code_dataset_keeps_its_tests(api, database):
-    response = await load(api, [livecodebench_record()])
+    response = await load(api, [livecodebench_record(("1 2", "3"))])
     assert response.json()["kind"] == "code"
     assert await select(database, "SELECT tests IS NOT NULL FROM tasks") == [(True,)]
 

@@ -53,10 +53,12 @@ def _flatten(file: SourceFile, records: Records, split: Split, identified: bool)
     for row, (number, record) in enumerate(records):
         shared = record if identified else record | {"task": row}
         try:
-            # A problem with no replies is still one of the plan's tasks.
-            samples = list(split(record)) or [{"state": "failed", "reason": "the file has no reply"}]
+            samples = list(split(record))
         except BadValue as error:
             raise file.fault(error, number) from error
+        if not samples:  # The problem is still one of the plan's tasks.
+            emptied = {name: None for name, value in record.items() if value == []}
+            samples = [emptied | {"state": "failed", "reason": "the file has no reply"}]
         for position, sample in enumerate(samples):
             yield number, shared | {"position": position} | sample
 
