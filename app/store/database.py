@@ -7,8 +7,8 @@ from typing import Any, cast
 
 import asyncpg
 import orjson
-from sqlalchemy import CursorResult, text
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy import CursorResult, event, text
+from sqlalchemy.exc import DBAPIError, DisconnectionError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
@@ -39,10 +39,11 @@ class Database:
             async_creator=lambda: asyncpg.connect(url, timeout=10, server_settings=_SESSION),
             pool_size=connections,
             max_overflow=0,
-            pool_pre_ping=True,
+            pool_recycle=300,
             hide_parameters=True,
             json_deserializer=orjson.loads,
         )
+        event.listen(self.engine.sync_engine, "checkout", _refuse_closed)
 
     def transaction(self) -> AbstractAsyncContextManager[Connection]:
         return self.engine.begin()
@@ -56,6 +57,12 @@ class Database:
 
     async def close(self) -> None:
         await self.engine.dispose()
+
+
+def _refuse_closed(connection: Any, *_: object) -> None:
+    """The event loop has already seen it if Postgres hung up, so a ping's three round trips can be spared."""
+    if connection.driver_connection.is_closed():
+        raise DisconnectionError
 
 
 def is_outage(error: Exception) -> bool:
