@@ -39,6 +39,7 @@ Small = Annotated[int, Field(ge=0, lt=2**15)]
 Count = Annotated[int, Field(ge=0, lt=2**31)]
 Tokens = Annotated[int, Field(ge=0, lt=2**63)]
 Amount = Annotated[float, Field(ge=0, le=1e30)]
+Cost = Annotated[float, Field(ge=-1e120, le=1e120)]  # an import takes a file's costs as they are
 Grading = Annotated[int, Field(ge=1, le=10**6)]
 Moment = Annotated[
     AwareDatetime, Field(ge=datetime(1970, 1, 1, tzinfo=UTC), le=datetime(9000, 1, 1, tzinfo=UTC))
@@ -93,7 +94,7 @@ class LostCalls(Record):
 
 
 class BundledArm(Record):
-    name: Name
+    name: str = Field(min_length=1, max_length=1000)
     role: Role
     width: Width
     gate: Gate
@@ -161,7 +162,7 @@ class BundledAttempt(Record):
     prompt_tokens: Tokens | None = None
     completion_tokens: Tokens | None = None
     reasoning_tokens: Tokens | None = None
-    cost_usd: Amount | None = None
+    cost_usd: Cost | None = None
     unconfirmed_tokens: Tokens
     unconfirmed_usd: Amount
     seconds: Amount | None = None
@@ -204,7 +205,7 @@ class BundledDraw(Ballot):
     truncated: bool
     calls: Count
     tokens: Tokens | None = None
-    cost_usd: Amount | None = None
+    cost_usd: Cost | None = None
     score: float | None = None
     reply_hash: int | None = Field(None, ge=-(2**63), lt=2**63)
     grader_fault: str | None = None

@@ -13,9 +13,8 @@ from pydantic import BaseModel, ValidationError
 
 from app.domain.bundles import FORMAT, VERSION, BundledDraw, BundledTask, Header
 from app.domain.errors import InvalidInput, describe_invalid
+from app.domain.exports import BUNDLE_ENDING
 from app.formats.files import SourceFile, read_text
-
-ENDING = "bundle.jsonl.gz"
 
 _REMEDY = "Export the bundle again from the installation that has the experiment"
 
@@ -51,7 +50,7 @@ class BundleReader:
     """Read `header`, then all of `tasks()`, then all of `draws()`. Records come with their lines' lengths."""
 
     def __init__(self, path: Path) -> None:
-        self._file = SourceFile(ENDING, path)
+        self._file = SourceFile(BUNDLE_ENDING, path)
         self._lines = enumerate(read_text(self._file), 1)
         self._tasks: dict[str, int] = {}
         self.header = self._read_header()

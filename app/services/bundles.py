@@ -8,14 +8,12 @@ from importlib.metadata import version
 from operator import itemgetter
 from pathlib import Path
 
-from pydantic import BaseModel, Field
-
 from app.domain.bundles import FORMAT, VERSION, Header
 from app.domain.errors import Conflict
 from app.domain.experiments import Experiment
-from app.domain.exports import BUNDLE_MEDIA_TYPE, Download
+from app.domain.exports import BUNDLE_ENDING, BUNDLE_MEDIA_TYPE, Download, LoadedBundle
 from app.domain.tasks import Task
-from app.formats.bundles import ENDING, BundleReader, BundleWriter
+from app.formats.bundles import BundleReader, BundleWriter
 from app.services.context import Context
 from app.services.exports import filename, frozen
 from app.services.reading import in_batches, reading_turn
@@ -26,12 +24,6 @@ _UNFINISHED = "It was loaded from a bundle that was made before it had finished.
 _UNGRADED = "It had no grade yet when its bundle was made."
 
 
-class LoadedBundle(BaseModel):
-    id: int = Field(examples=[1])
-    name: str = Field(examples=["primary"])
-    created: bool = Field(description="False if this bundle was already loaded under this name.")
-
-
 @asynccontextmanager
 async def bundle(context: Context, experiment_id: int) -> AsyncIterator[Download]:
     async with frozen(context, experiment_id) as (connection, experiment):
@@ -40,7 +32,7 @@ async def bundle(context: Context, experiment_id: int) -> AsyncIterator[Download
         stored = await bundles.describe(connection, experiment)
         header = Header.model_validate(stamp | stored | {"task_kind": dataset.kind})
         yield Download(
-            filename(experiment, ENDING), BUNDLE_MEDIA_TYPE, _encode(connection, experiment, header)
+            filename(experiment, BUNDLE_ENDING), BUNDLE_MEDIA_TYPE, _encode(connection, experiment, header)
         )
 
 

@@ -9,6 +9,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -133,11 +134,12 @@ def system_postgres():
     if not (programs := installed_programs()):
         pytest.skip("no Postgres 15 or newer is installed on this system")
     with running_postgres(programs) as postgres:
+        postgres.sql(f"CREATE ROLE ordinary LOGIN PASSWORD '{urlsplit(postgres.server.url).password}'")
         yield postgres
 
 
 @pytest.fixture
 def external_url(system_postgres):
-    """An empty, unmigrated database on the system's own Postgres."""
-    with system_postgres.new_database() as url:
-        yield url
+    """An empty, unmigrated database on the system's own Postgres, as its owner, who is no superuser."""
+    with system_postgres.new_database("OWNER ordinary") as url:
+        yield url.replace("//ballotbank:", "//ordinary:")
