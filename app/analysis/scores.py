@@ -49,7 +49,7 @@ def scores(study: Study, scheme: Scheme) -> Scores:
         held_out=mean(task, held_out, ones, scale=unit),
         held_out_gain=mean(task, held_out - credit[:, 0], ones, scale=unit),
         rows_changed=int(changed.sum()),
-        reason=_caution(len(np.unique(task[(credit != credit[:, :1]).any(axis=1)]))),
+        reason=_caution(len(np.unique(task[changed]))),
     )
 
 
@@ -70,11 +70,10 @@ def _standardised(score: Floats) -> Floats:
 def _weighted_votes(identity: Ints, correct: Bools, z: Floats, scheme: Scheme) -> Ints:
     """Each row's credit at each of `WEIGHTS`."""
     if scheme.voting == "majority":
-        sign = np.where(correct, 1, -1)
-        return np.column_stack([((1 + w * z) * sign).sum(axis=1) > _TOLERANCE for w in WEIGHTS]).astype(
-            np.int64
-        )
-    panel = Plurality(identity, correct, scheme.ties)
+        # Two answers, right and wrong. Weights can be negative, but a side with no ballot still cannot win.
+        panel = Plurality(np.where(correct, 1, 2), correct)
+    else:
+        panel = Plurality(identity, correct, scheme.ties)
     z_sums = np.bincount(panel.answer.ravel(), np.take_along_axis(z, panel.order, axis=1).ravel())[
         panel.answer
     ]
@@ -96,4 +95,4 @@ def _best_elsewhere(task: Ints, credit: Ints) -> Ints:
 def _caution(tasks: int) -> str | None:
     if tasks >= EXPLORATORY_BELOW:
         return None
-    return f"Exploratory: the weights change the decision on only {counted(tasks, 'task')}."
+    return f"Exploratory: the held-out weights change the decision on only {counted(tasks, 'task')}."

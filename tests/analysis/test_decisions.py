@@ -172,9 +172,9 @@ def test_a_pilot_that_is_narrow_enough_needs_nothing_more():
 def weighted(panel, weigh, scheme):
     totals = defaultdict(float)
     for draw in panel:
-        totals[draw.correct if scheme.voting == "majority" else draw.answer] += weigh(draw.score)
-    if scheme.voting == "majority":
-        return int(totals[True] > totals[False] + 1e-9)
+        totals[(RIGHT if draw.correct else "wrong") if scheme.voting == "majority" else draw.answer] += weigh(
+            draw.score
+        )
     totals.pop(None, None)
     tied = [answer for answer, total in totals.items() if total > max(totals.values()) - 1e-9]
     return (RIGHT in tied) / len(tied) if len(tied) == 1 or (tied and scheme.ties == "split") else 0
@@ -214,6 +214,14 @@ def test_weighted_votes_and_the_held_out_weight_agree_with_brute_force(scheme):
         near(average(top_scored(panel) for _, panel in panels if brute_force.tally(panel) == votes))
         for votes in (3, 4)
     ]
+
+
+@every_scheme
+def test_no_weight_overturns_a_unanimous_panel(scheme):
+    rows = written("aaa", "RRR", "RRR", "RRR")
+    for score, row in zip((-9, 1, 2, 3), rows.values(), strict=True):
+        row["panel"] = [replace(draw, score=score) for draw in row["panel"]]
+    assert {vote.accuracy.value for vote in scores(study_of(rows), scheme).weights} == {0.75}
 
 
 def test_scores_are_refused_where_there_are_none():
