@@ -109,7 +109,7 @@ def report(found: dict[str, dict[str, list[float]]]) -> None:
 
     print(f"Median (range), and share of the bare loop. {IN_FLIGHT} calls in flight.")
     print(
-        "Ballotbank is timed from its POST until all is banked and graded; the others from first call to last.\n"
+        "Ballotbank is timed from POST until all is banked and graded, the others from first call to last.\n"
     )
     print(f"{'':32}{'calls/s, no latency':30}{'calls/s at 1 s':24}whole command, no latency")
     for name in found:

@@ -42,9 +42,7 @@ def in_flight(store: Store) -> None:
         connections = sum(
             link.raddr[1:] == (postgres,) for link in psutil.Process(worker.pid).net_connections()
         )
-        print(
-            f"{most:,} in flight: {rig.peak_mb(worker):.0f} MB at the peak, {connections} database connections"
-        )
+        print(f"{most:,} in flight: {rig.peak_mb(worker):.0f} MB at most, {connections} database connections")
 
 
 def workers(store: Store) -> None:
@@ -93,9 +91,7 @@ def pollers(store: Store) -> None:
                 with polled(service, latest, count):
                     rates[count].append(service.finish(latest) / (time.perf_counter() - began))
             alone, watched = median(rates[0]), median(rates[50])
-            print(
-                f"latency {latency} s: {alone:,.0f} draws/s alone, {watched:,.0f} polled ({watched / alone - 1:+.1%})"
-            )
+            print(f"latency {latency} s: {alone:,.0f} draws/s, polled {watched / alone - 1:+.1%}")
 
 
 def database(store: Store) -> None:

@@ -8,8 +8,8 @@ from pathlib import Path
 import aiohttp
 
 
-async def main(url: str, tasks: Path, repeats: int, in_flight: int) -> None:
-    problems = iter([json.loads(line)["problem"] for line in tasks.read_text().splitlines()] * repeats)
+async def main(url: str, tasks: str, repeats: int, in_flight: int) -> None:
+    problems = iter([json.loads(line)["problem"] for line in tasks.splitlines()] * repeats)
 
     async def caller(session: aiohttp.ClientSession) -> None:
         for problem in problems:
@@ -22,4 +22,4 @@ async def main(url: str, tasks: Path, repeats: int, in_flight: int) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(main(sys.argv[1], Path(sys.argv[2]), int(sys.argv[3]), int(sys.argv[4])))
+    asyncio.run(main(sys.argv[1], Path(sys.argv[2]).read_text(), int(sys.argv[3]), int(sys.argv[4])))
