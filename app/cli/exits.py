@@ -1,6 +1,5 @@
 """How a command ends: its exit code, and one line for an error."""
 
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +7,7 @@ from enum import IntEnum
 
 import typer
 
+from app.cli.display.document import inert
 from app.domain.errors import BallotbankError, Conflict, InvalidInput, NotFound, TooLarge, Unavailable
 
 
@@ -41,6 +41,6 @@ def errors_as_exits() -> Iterator[None]:
     try:
         yield
     except BallotbankError as error:
-        print("Error:", re.sub(r"\s*\n\s*", " ", str(error)), file=sys.stderr)
+        print("Error:", inert(str(error)), file=sys.stderr)
         code = next((code for kind, code in _CODES.items() if isinstance(error, kind)), Exit.FAULT)
         raise typer.Exit(code) from None

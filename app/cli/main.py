@@ -1,35 +1,77 @@
 """The `ballotbank` command."""
 
+import io
 import sys
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
 from app.cli.exits import LEGEND, errors_as_exits
 
-# By heading in the help: each command, and its file in app.cli.commands.
+# By heading in the help: each file of app.cli.commands, and its commands.
 _COMMANDS = {
-    "Operate": {"serve": "service", "worker": "service", "migrate": "store"},
+    "Start": {"demo": ["demo"], "init": ["init"], "doctor": ["doctor"], "run": ["run"]},
+    "Read": {"watching": ["list", "status"], "reporting": ["report"]},
+    "Files": {"files": ["dataset", "import", "export"]},
+    "Steer and grow": {
+        "control": [
+            *("pause", "resume", "cancel", "retry", "limits"),
+            *("add-verifier", "add-replications", "reverse", "archive"),
+        ],
+        "regrading": ["regrade"],
+    },
+    "Operate": {
+        "service": ["serve", "worker"],
+        "watching": ["endpoints"],
+        "store": ["migrate", "backup", "restore"],
+    },
 }
+_FUNCTIONS = {"list": "list_", "import": "import_"}
 
 
 def build(only: str | None = None) -> typer.Typer:
     """If `only` names a command, no other is imported, so that each starts as fast as it can."""
     cli = typer.Typer(
-        help="Measure whether a verifier helps or harms a self-consistency vote.",
         no_args_is_help=True,
         add_completion=False,
+        # Typer's tracebacks can show local variables, which can hold keys.
         pretty_exceptions_enable=False,
+        rich_markup_mode="markdown",
+        context_settings={"help_option_names": ["--help", "-h"]},
     )
-    cli.callback()(lambda: None)
-    known = any(only in commands for commands in _COMMANDS.values())
-    for heading, commands in _COMMANDS.items():
-        for name, file in commands.items():
-            if name == only or not known:
-                function = getattr(import_module(f"app.cli.commands.{file}"), name.replace("-", "_"))
-                cli.command(name, rich_help_panel=heading, epilog=LEGEND)(errors_as_exits()(function))
+    cli.callback(epilog=LEGEND)(_ballotbank)
+    every = [
+        (heading, file, name)
+        for heading, files in _COMMANDS.items()
+        for file, names in files.items()
+        for name in names
+    ]
+    for heading, file, name in [entry for entry in every if entry[2] == only] or every:
+        module = import_module(f"app.cli.commands.{file}")
+        function = getattr(module, _FUNCTIONS.get(name, name.replace("-", "_")))
+        cli.command(name, rich_help_panel=heading, epilog=LEGEND)(errors_as_exits()(function))
     return cli
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print("ballotbank", version("ballotbank"))
+        raise typer.Exit
+
+
+def _ballotbank(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Measure whether a verifier helps or harms a self-consistency vote."""
+
+
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A result that was paid for is not lost to a character that the terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     build(next(iter(sys.argv[1:]), None))(prog_name="ballotbank")

@@ -1,10 +1,11 @@
 """What the commands that hold the database share: the event loop, the signals and the connection."""
 
 import asyncio
+import gc
 import os
 import signal
-from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any, TypeVar
 
 from app.domain.config import Config
@@ -19,6 +20,8 @@ T = TypeVar("T")
 
 def run_async(work: Coroutine[Any, Any, T]) -> T:
     """Runs it to the end. An error that the user can mend comes out alone, even from a task group."""
+    # Thousands of calls in flight would trigger full collections, which took a tenth of a worker's time.
+    gc.set_threshold(50_000, 20, 20)
     try:
         with asyncio.Runner(loop_factory=_loop_factory()) as runner:
             return runner.run(work)
@@ -44,7 +47,8 @@ def _loop_factory() -> Callable[[], asyncio.AbstractEventLoop] | None:
     return None
 
 
-def stop_on_signals(announce: Callable[[], object]) -> asyncio.Event:
+@contextmanager
+def stopping_on_signals(announce: Callable[[], object]) -> Iterator[asyncio.Event]:
     """SIGTERM or Ctrl-C sets the event, so that calls in flight are banked. A second one exits at once."""
     loop, stop = asyncio.get_running_loop(), asyncio.Event()
     asked = False
@@ -54,14 +58,16 @@ def stop_on_signals(announce: Callable[[], object]) -> asyncio.Event:
         if asked:
             os._exit(128 + number)
         asked = True
-        with suppress(RuntimeError):  # the loop has closed, and the process is ending anyway
-            loop.call_soon_threadsafe(stop.set)
-            loop.call_soon_threadsafe(announce)
+        loop.call_soon_threadsafe(stop.set)
+        loop.call_soon_threadsafe(announce)
 
     # Not the loop's own handlers: they would wait while the loop is blocked, and Windows has none.
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, handle)
-    return stop
+    before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield stop
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 @asynccontextmanager

@@ -1,15 +1,14 @@
 """The processes that stay up."""
 
-import asyncio
 from typing import Annotated
 
 import structlog
 import typer
 
-from app.cli.logs import start_logging
 from app.cli.options import ConfigFile
-from app.cli.process import opened, run_async, stop_on_signals
+from app.cli.process import opened, run_async, stopping_on_signals
 from app.domain.config import Config
+from app.logs import start_logging
 from app.settings import Settings, load_config
 from app.worker.main import work_until
 
@@ -40,12 +39,12 @@ async def _serve(config: Config, host: str, port: int, *, working: bool) -> None
     secret = Settings().token
     token = secret.get_secret_value() if secret else None
     require_token_off_loopback(host, token)
-    stop = _stop()
-    async with opened(config) as context, serving(context, host=host, port=port, token=token) as url:
-        sign_in = " (add ?token=YOUR_TOKEN the first time)" if token else ""
-        print(f"Dashboard: {url}/{sign_in}\nAPI:       {url}/docs", flush=True)
-        log.info("serving", url=url, worker=working, endpoints=list(config.endpoints))
-        await (work_until(context.database, config, stop) if working else stop.wait())
+    with stopping_on_signals(_announce) as stop:
+        async with opened(config) as context, serving(context, host=host, port=port, token=token) as url:
+            sign_in = " (add ?token=YOUR_TOKEN the first time)" if token else ""
+            print(f"Dashboard: {url}/{sign_in}\nAPI:       {url}/docs", flush=True)
+            log.info("serving", url=url, worker=working, endpoints=list(config.endpoints))
+            await (work_until(context.database, config, stop) if working else stop.wait())
     log.info("stopped")
 
 
@@ -59,12 +58,12 @@ def worker(config: ConfigFile = None) -> None:
 
 
 async def _work(config: Config) -> None:
-    stop = _stop()
-    async with opened(config) as context:
-        log.info("working", endpoints=list(config.endpoints))
-        await work_until(context.database, config, stop)
+    with stopping_on_signals(_announce) as stop:
+        async with opened(config) as context:
+            log.info("working", endpoints=list(config.endpoints))
+            await work_until(context.database, config, stop)
     log.info("stopped")
 
 
-def _stop() -> asyncio.Event:
-    return stop_on_signals(lambda: log.info("stopping; a second signal exits at once"))
+def _announce() -> None:
+    log.info("stopping; a second signal exits at once")

@@ -1,20 +1,62 @@
-"""Looking after the database."""
+"""Looking after the database. These commands reach it directly, so they take no --url."""
 
-import json
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Annotated
 
+import typer
+
+from app.cli.display.document import Paragraph
+from app.cli.display.figures import counted
+from app.cli.display.terminal import emit
 from app.cli.options import AsJson
 from app.cli.process import opened, run_async
 from app.domain.config import Config
+from app.settings import Settings
+from app.store import backup as backups
+from app.store.backup import Backup
+from app.store.database import Database
 from app.store.migrate import revisions
+from app.store.opening import reach_database
 
 
 def migrate(as_json: AsJson = False) -> None:
-    """Bring the database's tables up to date. Every other command does so too, as it starts."""
+    """Bring the database's tables up to date. Other commands do so too, as they start."""
     run_async(_migrate())
     revision = revisions()[-1]
-    print(json.dumps({"revision": revision}) if as_json else f"The database is at revision {revision}.")
+    emit({"revision": revision}, [Paragraph(f"The database is at revision {revision}.")], as_json=as_json)
 
 
 async def _migrate() -> None:
     async with opened(Config()):
         pass
+
+
+def backup(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A new file, such as ballotbank.zip.")],
+    as_json: AsJson = False,
+) -> None:
+    """Save the whole store in one file. Workers may carry on meanwhile."""
+    saved = run_async(_copy(backups.back_up, file))
+    emit(saved, [Paragraph(f"Saved {_contents(saved)} in {file}.")], as_json=as_json)
+
+
+def restore(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Made by `backup`.")], as_json: AsJson = False
+) -> None:
+    """Load a backup into an empty store. It never overwrites data."""
+    loaded = run_async(_copy(backups.restore, file))
+    emit(loaded, [Paragraph(f"Restored {_contents(loaded)} from {file}.")], as_json=as_json)
+
+
+async def _copy(copy: Callable[[Database, Path], Awaitable[Backup]], file: Path) -> Backup:
+    settings = Settings()
+    async with reach_database(settings.database_url, settings.home) as database:
+        return await copy(database, file)
+
+
+def _contents(held: Backup) -> str:
+    experiments, draws, attempts = (
+        counted(held.rows[f"{noun}s"], noun) for noun in ("experiment", "draw", "attempt")
+    )
+    return f"{experiments}, {draws} and {attempts}"

@@ -1,0 +1,106 @@
+"""Collecting one experiment in this process, for `run` and `demo`. It needs no HTTP service."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import suppress
+
+from pydantic import BaseModel
+
+from app.cli.display.document import Block, Heading, Paragraph, warnings
+from app.cli.display.progress import progress
+from app.cli.display.terminal import show
+from app.cli.exits import Exit
+from app.cli.process import stopping_on_signals
+from app.cli.views import collection, pivotal
+from app.domain.descriptions import Created
+from app.domain.progress import Completion, Missing
+from app.domain.results.base import MAJORITY
+from app.domain.results.pivotal import Pivotal
+from app.services.completion import completion, missing
+from app.services.context import DATABASE_ERRORS, Context, is_outage
+from app.worker.main import work_until
+
+_POLL_SECONDS = 0.1
+
+
+class Outcome(BaseModel):
+    id: int
+    name: str
+    interrupted: bool = False
+    completion: Completion
+    missing: list[Missing]
+    pivotal: Pivotal
+
+    @property
+    def exit_code(self) -> int:
+        return Exit.INTERRUPTED if self.interrupted else collection.exit_code(self.completion)
+
+    def document(self, rerun: str | None) -> Iterator[Block]:
+        yield Heading(f"Experiment {self.id}: {self.name}")
+        yield from pivotal.caveats(self.pivotal)
+        yield from collection.draws(self.completion, simulated=self.pivotal.simulated)
+        yield from collection.missing_draws(self.missing)
+        if self.pivotal.panel.rows:
+            yield from pivotal.headline(self.pivotal)
+        if self.interrupted:
+            yield Paragraph(
+                "What was banked is kept. Run the same command again to go on. Any worker on this store "
+                f"would go on too, unless you run `ballotbank pause {self.id}`.",
+                "Interrupted.",
+                "warning",
+            )
+        yield from collection.remedies(self.id, self.completion, rerun=rerun)
+
+
+async def collect(context: Context, name: str, created: Created) -> Outcome:
+    """Work until the experiment is complete or stalled, or a signal comes."""
+    # Before anything is spent, while the user can still act on them.
+    show(warnings(created.warnings), stderr=True)
+    now, interrupted = await completion(context, created.id), False
+    if not _is_over(now):
+        if banked := now.draws.banked:
+            show([Paragraph(f"Going on with {name}: {banked:,} draws are banked already.")], stderr=True)
+        interrupted = await _work(context, created.id)
+        now = await completion(context, created.id)
+    from app.services import results  # NumPy is not needed until now, so the first call does not wait for it
+
+    return Outcome(
+        id=created.id,
+        name=name,
+        interrupted=interrupted and now.state != "complete",
+        completion=now,
+        missing=await missing(context, created.id) if collection.lacks_draws(now) else [],
+        pivotal=await results.pivotal(context, created.id, MAJORITY),
+    )
+
+
+async def _work(context: Context, experiment_id: int) -> bool:
+    """True if a signal ended it."""
+    grace = context.config.worker.grace_seconds
+    notice = Paragraph(f"Stopping: calls in flight get {grace:g} s to be banked. Ctrl-C again exits at once.")
+    with stopping_on_signals(lambda: show([notice], stderr=True)) as stop, progress() as advance:
+        async with asyncio.TaskGroup() as group:
+            group.create_task(work_until(context.database, context.config, stop, only=experiment_id))
+            while not stop.is_set():
+                if now := await _completion_if_reachable(context, experiment_id):
+                    advance(*collection.advance_of(now, has_worker=True))
+                    if _is_over(now):
+                        stop.set()
+                        return False
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(stop.wait(), _POLL_SECONDS)
+    return True
+
+
+async def _completion_if_reachable(context: Context, experiment_id: int) -> Completion | None:
+    """The worker holds paid replies through an outage, so the watcher must outlast one too."""
+    try:
+        return await completion(context, experiment_id)
+    except DATABASE_ERRORS as error:
+        if not is_outage(error):
+            raise
+        return None
+
+
+def _is_over(now: Completion) -> bool:
+    return now.state == "complete" or now.stalled

@@ -1,0 +1,138 @@
+"""Grading stored replies again."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+import typer
+
+from app.cli.connecting import experiment_at
+from app.cli.display.document import Block, Command, Paragraph, Table
+from app.cli.display.figures import UNDEFINED, count, counted, points, points_interval
+from app.cli.display.progress import progress
+from app.cli.display.terminal import emit
+from app.cli.exits import Exit
+from app.cli.options import AsJson, Url, Which
+from app.cli.views import collection
+from app.client import InvalidInput
+from app.domain.progress import Completion
+from app.domain.regrades import BallotGrade, ChangedBallots, Grading, Regrade
+from app.domain.spec import Grader
+
+_LONGEST_ANSWER = 40
+
+
+def regrade(
+    which: Which,
+    grader: Annotated[Grader | None, typer.Option(help="By default its own, in the newest version.")] = None,
+    seconds: Annotated[float | None, typer.Option(help="For code: CPU time for each test.")] = None,
+    memory_mb: Annotated[int | None, typer.Option(help="For code: memory for each program.")] = None,
+    float_tolerance: Annotated[
+        float | None, typer.Option(help="For code: how far numbers may differ.")
+    ] = None,
+    last: Annotated[
+        bool, typer.Option("--last", help="Start none: finish the last regrade if need be, and show it.")
+    ] = False,
+    show: Annotated[
+        int, typer.Option(min=1, max=1000, metavar="N", help="How many changed ballots to list.")
+    ] = 20,
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """Grade the stored replies again, and show what changed.
+
+    It makes no model call, and the earlier grades are kept.
+    """
+    given = {"seconds": seconds, "memory_mb": memory_mb, "float_tolerance": float_tolerance}
+    code = {name: value for name, value in given.items() if value is not None}
+    if last and (grader or code):
+        raise InvalidInput("--last starts no regrade, so it takes no grader and no limits. Leave them out.")
+    with experiment_at(url, which) as experiment:
+        with progress() as advance:
+
+            def watch(now: Completion) -> None:
+                advance(*collection.advance_of(now))
+
+            found = (
+                experiment.last_regrade(on_progress=watch)
+                if last
+                else experiment.regrade(grader, on_progress=watch, **code)
+            )
+        changed = experiment.changed_ballots(limit=show)
+    emit(dict(found) | {"changed": changed}, _regrade(experiment.id, found, changed), as_json=as_json)
+    raise typer.Exit(Exit.STALLED if found.ballots.grader_faults else 0)
+
+
+def _regrade(experiment_id: int, found: Regrade, changed: ChangedBallots) -> Iterator[Block]:
+    ballots = found.ballots
+    newly = f" {ballots.newly_graded:,} more had no grade before." if ballots.newly_graded else ""
+    yield Paragraph(
+        f"Of {counted(ballots.compared, 'ballot')}, {ballots.now_correct:,} became correct, "
+        f"{ballots.now_wrong:,} became wrong, and {ballots.answer_changed:,} "
+        f"changed only their identity.{newly}",
+        f"From {_grading(found.before)} to {_grading(found.after)}.",
+    )
+    if changed.ballots:
+        yield Table(
+            "Changed ballots"
+            + (
+                f", the first {len(changed.ballots):,} of {changed.total:,}"
+                * (changed.total > len(changed.ballots))
+            ),
+            ["Task", "Draw", "Answer", "Reference", "Now"],
+            [
+                [
+                    b.task,
+                    f"{b.arm} {b.replication}.{b.position}",
+                    _short(b.after.extracted),
+                    _short(b.reference),
+                    _verdict(b.after),
+                ]
+                for b in changed.ballots
+            ],
+            ["A draw is its arm, then replication.position."],
+            words=range(5),
+        )
+    if found.gains:
+        yield Table(
+            "Pivotal gain, pp" + " (provisional)" * any(line.after.provisional for line in found.gains),
+            ["Verifier", "Voting", "Before", "After", "Change", "95% interval now", "Pivotal rows"],
+            [
+                [
+                    *(line.verifier, line.voting, points(line.before.gain if line.before else None)),
+                    *(points(line.after.gain), points(line.change), points_interval(line.after.ci_task)),
+                    f"{count(line.before.rows) if line.before else UNDEFINED} → {line.after.rows:,}",
+                ]
+                for line in found.gains
+            ],
+            words=(0, 1),
+        )
+    opened = {name: rows for name, rows in found.gates_opened.items() if rows}
+    for name, rows in opened.items():
+        yield Paragraph(
+            f"{counted(rows, 'row')} that it skipped became pivotal. No call was made.", f"{name}:", "warning"
+        )
+    if ballots.grader_faults:
+        yield Paragraph(
+            f"The grader failed on {counted(ballots.grader_faults, 'ballot')}, left ungraded.", tone="bad"
+        )
+    if opened or ballots.grader_faults:
+        yield Paragraph("To queue these, and any failed draws:")
+        yield Command(f"ballotbank retry {experiment_id}")
+
+
+def _grading(grading: Grading) -> str:
+    return (
+        "the given labels"
+        if grading.grader == "labels"
+        else f"{grading.grader} (version {grading.grader_version})"
+    )
+
+
+def _verdict(grade: BallotGrade) -> str:
+    return (
+        "correct" if grade.correct else grade.detail or ("unreadable" if grade.extracted is None else "wrong")
+    )
+
+
+def _short(text: str | None) -> str:
+    return (text or "")[:_LONGEST_ANSWER] + "…" * (len(text or "") > _LONGEST_ANSWER)

@@ -1,0 +1,122 @@
+"""Running a spec to its end."""
+
+import logging
+import shlex
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from app.cli.collecting import Outcome, collect
+from app.cli.display.document import warnings
+from app.cli.display.progress import progress
+from app.cli.display.terminal import emit, show
+from app.cli.options import AsJson, ConfigFile, Url
+from app.cli.process import opened, run_async
+from app.cli.views import collection
+from app.domain.config import Config
+from app.domain.dry_runs import Estimate
+from app.domain.errors import InvalidInput
+from app.domain.spec import ExperimentSpec
+from app.logs import start_logging
+from app.services import control, datasets, estimate
+from app.services.context import Context
+from app.services.extend import create_or_continue
+from app.services.task_files import on_loan
+from app.settings import load_config
+from app.spec_files import SpecFile, names_for, read_spec
+
+
+def run(
+    path: Annotated[Path, typer.Argument(metavar="SPEC", help="A TOML or JSON file. `init` writes one.")],
+    config: ConfigFile = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Give the calls and the cost; spend nothing.")
+    ] = False,
+    limit: Annotated[
+        int | None,
+        typer.Option(min=1, max=10**9, metavar="N", help="A cheap trial on N tasks, named NAME-trial-N."),
+    ] = None,
+    retry: Annotated[bool, typer.Option("--retry", help="Draw the failed draws again.")] = False,
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run an experiment to its end, and print the result.
+
+    Run it again to resume: nothing is bought twice. Higher limits, more replications and new verifiers
+    in the spec then apply. The spec's dataset is a file, an hf:// address, or the name of a stored one.
+    """
+    start_logging(logging.WARNING)
+    file = read_spec(path).trial(limit) if limit else read_spec(path)
+    if dry_run:
+        found = _estimate_at(url, config, file) if url else run_async(_estimate(load_config(config), file))
+        emit(found, collection.dry_run(file.spec.name, found), as_json=as_json)
+        return
+    outcome = _run_at(url, config, file, retry) if url else run_async(_run(load_config(config), file, retry))
+    words = [
+        "ballotbank",
+        "run",
+        path,
+        *["--config", config] * bool(config),
+        *["--limit", limit] * bool(limit),
+    ]
+    emit(outcome, outcome.document(None if url else shlex.join(map(str, words))), as_json=as_json)
+    raise typer.Exit(outcome.exit_code)
+
+
+async def _estimate(config: Config, file: SpecFile) -> Estimate:
+    async with opened(config) as context, _with_tasks(context, file) as spec:
+        return await estimate.estimate(context, spec)
+
+
+async def _run(config: Config, file: SpecFile, retry: bool) -> Outcome:
+    async with opened(config) as context:
+        async with _with_tasks(context, file) as spec:
+            created = await create_or_continue(context, spec)
+        if retry:
+            await control.retry(context, created.id)
+        return await collect(context, spec.name, created)
+
+
+@asynccontextmanager
+async def _with_tasks(context: Context, file: SpecFile) -> AsyncIterator[ExperimentSpec]:
+    if file.tasks:
+        async with on_loan(context, file.tasks, names_for(file.tasks)) as name:
+            yield file.with_dataset(name)
+        return
+    stored = [dataset.name for dataset in await datasets.list_datasets(context)]
+    if file.spec.dataset not in stored:
+        choices = f" Stored: {', '.join(stored)}." if stored else ""
+        raise InvalidInput(
+            f"The dataset {file.spec.dataset!r} is not a file, beside the spec or here, and is not stored. "
+            f"Correct its path, or store one with `ballotbank dataset FILE --name NAME`.{choices}"
+        )
+    yield file.spec
+
+
+def _estimate_at(url: str, config: Path | None, file: SpecFile) -> Estimate:
+    from app.cli.connecting import connect
+
+    with connect(url, config) as client:
+        return client.estimate(file)
+
+
+def _run_at(url: str, config: Path | None, file: SpecFile, retry: bool) -> Outcome:
+    from app.cli.connecting import connect
+
+    with connect(url, config) as client:
+        experiment = client.create(file)
+        show(warnings(experiment.describe().warnings), stderr=True)
+        if retry:
+            experiment.retry()
+        with progress() as advance:
+            completion = experiment.wait(on_progress=lambda now: advance(*collection.advance_of(now)))
+        return Outcome(
+            id=experiment.id,
+            name=file.spec.name,
+            completion=completion,
+            missing=experiment.missing_draws(),
+            pivotal=experiment.pivotal(),
+        )

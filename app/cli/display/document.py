@@ -1,0 +1,55 @@
+"""What a command has to say, before it has a format. All its text is plain, and each format escapes it."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+Tone = Literal["plain", "good", "bad", "warning", "quiet"]
+
+# Control codes, the marks that reorder or break a line, and halves of surrogate pairs.
+_UNSHOWABLE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+@dataclass(frozen=True, slots=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Paragraph:
+    text: str
+    lead: str = ""
+    """Set in bold before the text."""
+    tone: Tone = "plain"
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    """Never wrapped, so that it can be copied."""
+
+    line: str
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    title: str
+    head: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    notes: Sequence[str] = ()
+    words: Collection[int] = (0,)
+    """The columns that hold words. The others hold numbers, which are set right and never broken."""
+
+
+Block = Heading | Paragraph | Command | Table
+Document = Iterable[Block]
+
+
+def inert(text: str) -> str:
+    """One line that cannot steer a terminal. Names and models' replies may hold anything."""
+    spaced = re.sub(r"[\t\r\n]+", " ", text)
+    return _UNSHOWABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), spaced)
+
+
+def warnings(lines: Iterable[str]) -> list[Block]:
+    return [Paragraph(line, "Warning:", "warning") for line in dict.fromkeys(lines)]

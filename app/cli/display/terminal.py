@@ -1,0 +1,119 @@
+"""Documents for a terminal. Every string becomes a Rich `Text`, so none is read as markup."""
+
+import json
+import sys
+from collections.abc import Sequence
+
+from pydantic_core import to_jsonable_python
+from rich import box
+from rich.cells import cell_len
+from rich.console import Console
+from rich.table import Table as RichTable
+from rich.text import Text
+
+from app.cli.display.document import Block, Command, Document, Heading, Paragraph, Table, Tone, inert
+
+_STYLES: dict[Tone, str] = {"plain": "", "good": "green", "bad": "red", "warning": "yellow", "quiet": "dim"}
+_CELL_STYLES = {"helps": "green", "harms": "red", "failed": "red", "paused": "yellow"}
+_WIDEST_PROSE = 100
+_GAP = 2
+_ROOMY_WORDS, _NARROWEST_WORDS = 30, 11
+
+
+def emit(data: object, document: Document, *, as_json: bool) -> None:
+    """A command's result on stdout, for a script or for a person."""
+    if as_json:
+        # In ASCII, so that it holds no control code and survives any encoding.
+        print(json.dumps(to_jsonable_python(data), indent=2))
+    else:
+        show(document)
+
+
+def show(document: Document, *, stderr: bool = False) -> None:
+    stream = sys.stderr if stderr else sys.stdout
+    console = Console(file=stream)
+    for line in lay_out(document, console):
+        console.print(line, soft_wrap=True)
+
+
+def lay_out(document: Document, console: Console) -> list[Text]:
+    lines: list[Text] = []
+    previous: Block | None = None
+    for block in document:
+        if previous is not None and not isinstance(block, Command):
+            lines.append(Text())
+        lines += _lines(block, console)
+        previous = block
+    for line in lines:
+        line.rstrip()
+    return lines
+
+
+def _lines(block: Block, console: Console) -> list[Text]:
+    match block:
+        case Heading(text):
+            return _wrap(Text(inert(text), "bold underline"), console)
+        case Command(line):
+            return [Text.assemble("    ", (inert(line), "cyan"))]
+        case Paragraph(text, "", tone):
+            return _wrap(Text(inert(text), _STYLES[tone]), console)
+        case Paragraph(text, lead, tone):
+            return _wrap(Text.assemble((inert(lead), f"bold {_STYLES[tone]}"), " ", inert(text)), console)
+        case Table():
+            title = _wrap(Text(inert(block.title), "bold"), console) if block.title else []
+            notes = [line for note in block.notes for line in _wrap(Text(inert(note), "dim"), console)]
+            return [*title, *_grid(block, console), *notes]
+
+
+def _wrap(text: Text, console: Console) -> list[Text]:
+    return list(text.wrap(console, min(console.width, _WIDEST_PROSE)))
+
+
+def _grid(table: Table, console: Console) -> list[Text]:
+    head, *rows = ([inert(cell) for cell in row] for row in (table.head, *table.rows))
+    widths = _widths(table, head, rows, console.width)
+    grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, _GAP - 1, 0, 0), pad_edge=False)
+    for index, (name, width) in enumerate(zip(head, widths, strict=True)):
+        grid.add_column(
+            Text(name), justify="left" if index in table.words else "right", width=width, overflow="fold"
+        )
+    for row in rows:
+        grid.add_row(*(Text(cell, _CELL_STYLES.get(cell, "")) for cell in row))
+    # At its own width, even if the terminal is narrower: Rich would cut numbers short to fit.
+    options = console.options.update_width(sum(widths) + _GAP * len(widths))
+    return [
+        Text.assemble(*((segment.text, segment.style or "") for segment in line))
+        for line in console.render_lines(grid, options, pad=False)
+    ]
+
+
+def _widths(table: Table, head: Sequence[str], rows: Sequence[Sequence[str]], room: int) -> list[int]:
+    """Narrow the columns until they fit, by the least harmful means first. Numbers are never broken."""
+    cells = [max((cell_len(row[index]) for row in rows), default=1) for index in range(len(head))]
+    widths = [max(cell, cell_len(name), 1) for cell, name in zip(cells, head, strict=True)]
+    room -= _GAP * (len(head) - 1)
+    for heading, words in ((_on_two_lines, _ROOMY_WORDS), (_word_by_word, _NARROWEST_WORDS)):
+        # A heading is wrapped all the way or not at all: between the two, it only wastes room.
+        wrapped = [
+            min(width, max(cell, heading(name)))
+            for width, cell, name in zip(widths, cells, head, strict=True)
+        ]
+        for index in sorted(range(len(head)), key=lambda index: wrapped[index] - widths[index]):
+            if sum(widths) > room:
+                widths[index] = wrapped[index]
+        while sum(widths) > room:
+            wide = [index for index in table.words if widths[index] > max(words, heading(head[index]))]
+            if not wide:
+                break
+            widths[max(wide, key=widths.__getitem__)] -= 1
+    return widths
+
+
+def _on_two_lines(heading: str) -> int:
+    words = heading.split()
+    halves = ((" ".join(words[:at]), " ".join(words[at:])) for at in range(len(words) + 1))
+    return min(max(map(cell_len, pair)) for pair in halves)
+
+
+def _word_by_word(heading: str) -> int:
+    return max(map(cell_len, heading.split()), default=1)

@@ -1,0 +1,1 @@
+"""Results and states as documents, whatever format they are then written in."""

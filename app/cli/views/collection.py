@@ -1,0 +1,171 @@
+"""How far a collection has come, what it costs, and what to do when it stops short."""
+
+from collections.abc import Iterator, Sequence
+from shlex import quote
+
+from app.cli.display.document import Block, Command, Heading, Paragraph, Table, warnings
+from app.cli.display.figures import count, counted, dollars
+from app.cli.exits import Exit
+from app.domain.calls import Fault
+from app.domain.dry_runs import Estimate, Outlay
+from app.domain.progress import Completion, Missing
+
+_STATES = ("planned", "pending", "banked", "exhausted", "failed", "skipped")
+_MOST_REASONS = 8
+
+
+def advance_of(completion: Completion, *, has_worker: bool = False) -> tuple[int, int, str]:
+    """For a progress bar. A draw is done once it is graded, or known to be missing."""
+    draws, usage = completion.draws, completion.usage
+    ungraded = sum(arm.ungraded for arm in completion.arms)
+    done = draws.planned - draws.pending - ungraded
+    parts = [
+        f"{done:,}/{draws.planned:,} draws",
+        dollars(usage.cost_usd) if usage.cost_usd else None,
+        f"{draws.failed:,} failed" if draws.failed else None,
+        f"{failures:,} calls failed" if (failures := _failed_calls(completion)) else None,
+        f"{ungraded:,} to grade" if ungraded else None,
+        "no worker is running" if draws.pending and not (has_worker or completion.workers) else None,
+    ]
+    return done, draws.planned, ", ".join(filter(None, parts))
+
+
+def _failed_calls(completion: Completion) -> int:
+    return sum(arm.calls_by_outcome.get(fault, 0) for arm in completion.arms for fault in Fault)
+
+
+def lacks_draws(completion: Completion) -> bool:
+    """Whether the reasons are worth reading, which takes a pass over the draws."""
+    draws = completion.draws
+    return completion.state != "complete" or any((draws.failed, draws.exhausted, draws.skipped))
+
+
+def draws(completion: Completion, *, simulated: bool) -> Iterator[Block]:
+    arms = completion.arms
+    states = [state for state in _STATES if state == "banked" or getattr(completion.draws, state)]
+    among_banked = [
+        name for name in ("ungraded", "unreadable", "truncated") if any(getattr(a, name) for a in arms)
+    ]
+    shown = [*states, *(["escalated"] if any(arm.escalated for arm in arms) else [])]
+    of_banked = ", ".join(f"{sum(getattr(arm, name) for arm in arms):,} {name}" for name in among_banked)
+    yield Table(
+        "Draws",
+        ["Arm", *map(str.capitalize, shown)],
+        [[arm.name, *(count(getattr(arm, name)) for name in shown)] for arm in arms],
+        [f"Among the banked: {of_banked}."] if of_banked else [],
+    )
+    if completion.usage.calls or completion.usage.lost_calls:
+        yield Paragraph(spending(completion), "Simulated spending:" if simulated else "Spent:")
+
+
+def spending(completion: Completion) -> str:
+    usage, limits = completion.usage, completion.limits
+    tokens = usage.prompt_tokens + usage.completion_tokens
+    cost = "at an unknown price" if usage.cost_usd is None else dollars(usage.cost_usd)
+    text = f"{counted(usage.calls, 'call')}, {counted(tokens, 'token')}, {cost}."
+    if usage.unconfirmed_tokens:
+        worth = f" ({dollars(usage.unconfirmed_usd)})" if usage.unconfirmed_usd else ""
+        text += f" Calls that were lost or gave no usage may add {usage.unconfirmed_tokens:,} tokens{worth}."
+    caps = [
+        limits.max_usd and dollars(limits.max_usd),
+        limits.max_tokens and counted(limits.max_tokens, "token"),
+    ]
+    return text + (f" Limit: {' and '.join(cap for cap in caps if cap)}." if any(caps) else "")
+
+
+def missing_draws(missing: Sequence[Missing]) -> Iterator[Block]:
+    if missing := [line for line in missing if line.reason != "consensus"]:
+        others = sum(line.draws for line in missing[_MOST_REASONS:])
+        yield Table(
+            "Why draws are missing",
+            ["Arm", "State", "Draws", "Reason"],
+            [[line.arm, line.state, count(line.draws), line.reason] for line in missing[:_MOST_REASONS]],
+            [f"At least {others:,} more have other reasons."] if others else [],
+            words=(0, 1, 3),
+        )
+
+
+def remedies(experiment_id: int, completion: Completion, *, rerun: str | None = None) -> Iterator[Block]:
+    """`rerun` is the `ballotbank run` command that goes on with it, if that is how it was started."""
+    if completion.state == "cancelled":
+        yield Paragraph(
+            "That is final. What was banked is kept; to draw more, use a new name.", "Cancelled.", "bad"
+        )
+        return
+    if completion.state == "paused":
+        yield Paragraph(completion.reason or "", "Paused.", "warning")
+        if not any(arm.grader_faults for arm in completion.arms):
+            yield from _unpausing(experiment_id, completion, rerun)
+    for name, reason in completion.paused_endpoints.items():
+        yield Paragraph(
+            f"{reason.rstrip('.')}. Mend that, then:", f"The endpoint {name} is paused.", "warning"
+        )
+        yield Command(rerun or f"ballotbank endpoints --resume {quote(name)}")
+    for arm in completion.arms:
+        if arm.stopped:
+            text = f"{arm.stopped.rstrip('.')}. An arm never changes, so a corrected one needs a new name."
+            yield Paragraph(text, f"The arm {arm.name} was stopped.", "bad")
+    collected = [arm for arm in completion.arms if arm.endpoint]
+    if any(arm.failed for arm in collected) or any(arm.grader_faults for arm in completion.arms):
+        yield Paragraph(
+            "Rows that lack a draw or a grade are left out, never counted as wrong. To try again:"
+        )
+        yield Command(f"{rerun} --retry" if rerun else f"ballotbank retry {experiment_id}")
+    if exhausted := sum(arm.exhausted for arm in collected):
+        yield Paragraph(
+            f"{counted(exhausted, 'draw')} stayed empty at every budget. Their rows are left out; "
+            f"`ballotbank report {experiment_id} -s missing-verdicts` bounds what verdicts could change.",
+            tone="quiet",
+        )
+    if completion.state == "running" and not completion.workers and not rerun:
+        yield Paragraph("Nothing moves until one is started:", "No worker is running.", "warning")
+        yield Command("ballotbank worker")
+
+
+def _unpausing(experiment_id: int, completion: Completion, rerun: str | None) -> Iterator[Block]:
+    limited = completion.limits.max_usd or completion.limits.max_tokens
+    if rerun:
+        yield Paragraph("To go on, raise [limits] in the spec if need be, then:" if limited else "To go on:")
+        yield Command(rerun)
+    elif any(arm.endpoint for arm in completion.arms):
+        yield Command(f"ballotbank resume {experiment_id}")
+        if limited:
+            option = "--max-usd" if completion.limits.max_usd else "--max-tokens"
+            yield Command(f"ballotbank limits {experiment_id} {option} NEW_LIMIT")
+
+
+def exit_code(completion: Completion) -> int:
+    if completion.state != "complete":
+        return Exit.STALLED
+    return Exit.DRAWS_FAILED if completion.draws.failed else 0
+
+
+def dry_run(name: str, estimate: Estimate) -> Iterator[Block]:
+    yield Heading(f"Dry run of {name}")
+    size = [counted(estimate.tasks, "task"), counted(estimate.rows, "row"), counted(estimate.draws, "draw")]
+    yield Paragraph(f"{', '.join(size)}. Nothing was stored or spent.")
+    yield Table(
+        "Likely",
+        ["Arm", "Model", "Calls", "Tokens", "Cost"],
+        [
+            *([a.name, a.model, *_outlay(a.likely)] for a in estimate.arms),
+            ["Total", "", *_outlay(estimate.likely)],
+        ],
+        [f"{arm.name}: {arm.basis}." for arm in estimate.arms],
+        words=(0, 1),
+    )
+    yield Table(
+        "At worst, if every draw fills every budget",
+        ["Arm", "Budgets", "Calls", "Tokens", "Cost"],
+        [
+            *([arm.name, " → ".join(map(count, arm.budgets)), *_outlay(arm.worst)] for arm in estimate.arms),
+            ["Total", "", *_outlay(estimate.worst)],
+        ],
+        ["Retried calls can add to this. [limits] in the spec bounds everything."],
+        words=(0, 1),
+    )
+    yield from warnings(estimate.warnings)
+
+
+def _outlay(outlay: Outlay) -> list[str]:
+    return [count(outlay.calls), count(outlay.tokens), dollars(outlay.cost_usd)]

@@ -1,0 +1,136 @@
+"""The results that lead to a choice: which rule, which pair of models, how much more data, what weight."""
+
+from collections.abc import Iterator
+
+from app.cli.display.document import Block, Table
+from app.cli.display.figures import (
+    UNDEFINED,
+    count,
+    counted,
+    decimal,
+    dollars,
+    percent,
+    percent_interval,
+    points,
+    points_interval,
+)
+from app.cli.views.gains import about, gain_notes, marked, notes
+from app.domain.results.base import Estimate
+from app.domain.results.decisions import Matrix, Plan, Policies, Policy, Scores
+
+_COST_HEADS = {"cost_usd": "Cost of 1,000", "tokens": "Tokens", "calls": None}
+
+
+def policies(result: Policies) -> Iterator[Block]:
+    cost_head = _COST_HEADS[result.cost_basis]
+
+    def row(policy: Policy) -> list[str]:
+        cost = count(policy.tokens) if policy.cost_usd is None else dollars(1000 * policy.cost_usd)
+        return [
+            policy.label,
+            ("* " if policy.undominated else "") + percent(policy.accuracy),
+            points(policy.versus_panel),
+            points_interval(policy.versus_panel_ci),
+            decimal(policy.calls),
+            *([cost if result.cost_basis == "cost_usd" else count(policy.tokens)] if cost_head else []),
+        ]
+
+    yield Table(
+        "Rules that need no reference",
+        ["Rule", "Right (%)", "Against the vote (pp)", "95% interval", "Calls", *filter(None, [cost_head])],
+        list(map(row, result.policies)),
+        notes(
+            "* No other rule is as accurate and as cheap.",
+            f"Spending is for the average row. Of {counted(result.rows, 'row')}, {result.rows_close:,} are "
+            "close: their lead is at most 2.",
+            result.reason,
+            *(policy.reason for policy in result.policies),
+        ),
+    )
+
+
+def matrix(result: Matrix) -> Iterator[Block]:
+    cells = {(cell.engine, cell.verifier): cell for cell in result.cells}
+    numbers = {name: number for number, name in enumerate(result.verifiers, 1)}
+
+    def gain(engine: str, verifier: str) -> str:
+        if (cell := cells.get((engine, verifier))) is None:
+            return UNDEFINED
+        return marked(cell.pivotal).replace(" ", "") + ("" if cell.finding == "undecided" else "*")
+
+    verifiers_only = [
+        f"{numbers[name]} is {name}." for name in result.verifiers if name not in result.engines
+    ]
+    yield Table(
+        "Pivotal gain (pp) of each engine, with each model as its verifier",
+        ["", "Engine", *map(str, numbers.values())],
+        [
+            [str(numbers[engine]), engine, *(gain(engine, verifier) for verifier in result.verifiers)]
+            for engine in result.engines
+        ],
+        notes(
+            " ".join(["Columns are the verifiers, by number.", *verifiers_only]),
+            f"* The 95% interval excludes zero. {result.note}",
+            *gain_notes((cell.pivotal for cell in result.cells), with_reasons=False),
+            *(cell.pivotal.reason for cell in result.cells if cell.pivotal.gain is None),
+        ),
+        words=(1,),
+    )
+
+
+def plan(result: Plan) -> Iterator[Block]:
+    rows = []
+    for verifier in result.verifiers:
+        ways = {"tasks": verifier.by_tasks, "replications": verifier.by_replications}
+        now = [verifier.name, percent(verifier.width)]
+        rows += [
+            [
+                *now,
+                f"{getattr(way, f'more_{what}'):,} {what}",
+                count(way.calls),
+                count(way.tokens),
+                dollars(way.cost_usd),
+            ]
+            for what, way in ways.items()
+            if way
+        ] or [[*now, *[UNDEFINED] * 4]]
+    yield Table(
+        f"What an interval {100 * result.width:g} pp wide would take",
+        ["Verifier", "Width now (pp)", "Add", "Calls", "Tokens", "Cost"],
+        rows,
+        notes(
+            *(
+                f"{v.name}: from {v.tasks_ci[0]:,} to {v.tasks_ci[1]:,} tasks in all (95% interval)."
+                for v in result.verifiers
+                if v.tasks_ci
+            ),
+            *(about(verifier.name, verifier.reason) for verifier in result.verifiers),
+        ),
+    )
+
+
+def scores(result: Scores) -> Iterator[Block]:
+    lines: list[tuple[str, Estimate]] = [
+        ("Top-scored sample", result.top_scored),
+        *((f"Top-scored, {s.correct_votes} of {result.k} right", s.top_scored) for s in result.states),
+        *((f"Vote weighted with w = {decimal(vote.w)}", vote.accuracy) for vote in result.weights),
+        ("Best w of the other tasks", result.held_out),
+    ]
+    gain = result.held_out_gain
+    yield Table(
+        "Reward-model scores",
+        ["Rule", "Right (%)", "95% interval", "Rows", "Tasks"],
+        [
+            [rule, percent(e.value), percent_interval(e.ci_task), count(e.rows), count(e.tasks)]
+            for rule, e in lines
+        ],
+        notes(
+            "A ballot weighs 1 + w·z, where z is its standardised score.",
+            f"The last rule changes {counted(result.rows_changed, 'row')}, and gains {points(gain.value)} pp "
+            f"on the unweighted vote (95% interval {points_interval(gain.ci_task)})."
+            if gain.value is not None
+            else None,
+            result.reason,
+            *(estimate.reason for _, estimate in lines),
+        ),
+    )

@@ -1,0 +1,57 @@
+"""The columns and notes that every table of gains shares."""
+
+from collections.abc import Iterable, Sequence
+
+from app.cli.display.document import Table
+from app.cli.display.figures import count, points, points_interval
+from app.domain.results.base import Gain
+from app.domain.spec import Ties, Voting
+
+GAIN_HEAD = ("Gain (pp)", "95% interval", "Pivotal rows", "Pivotal tasks")
+_EXPLORATORY = "† Exploratory: fewer than 30 tasks are pivotal, so the interval is too narrow."
+
+
+def gain_cells(gain: Gain) -> list[str]:
+    return [marked(gain), points_interval(gain.ci_task), count(gain.rows), count(gain.tasks)]
+
+
+def marked(gain: Gain) -> str:
+    # The mark goes first, so that the digits of a column stay in line.
+    return ("† " if _is_exploratory(gain) else "") + points(gain.gain)
+
+
+def gain_notes(gains: Iterable[Gain], *, with_reasons: bool = True) -> list[str]:
+    gains = list(gains)
+    marks = [_EXPLORATORY] if any(map(_is_exploratory, gains)) else []
+    return notes(*marks, *(gain.reason for gain in gains if with_reasons))
+
+
+def gain_table(
+    title: str, head: Sequence[str], lines: Sequence[tuple[Sequence[str], Gain]], *more_notes: str | None
+) -> Table:
+    """Each line is some words, then a gain."""
+    return Table(
+        title,
+        [*head, *GAIN_HEAD],
+        [[*words, *gain_cells(gain)] for words, gain in lines],
+        notes(*more_notes, *gain_notes(gain for _, gain in lines)),
+        words=range(len(head)),
+    )
+
+
+def notes(*lines: str | None) -> list[str]:
+    return list(dict.fromkeys(filter(None, lines)))
+
+
+def about(name: str, reason: str | None) -> str | None:
+    return reason and f"{name}: {reason}"
+
+
+def scheme_in_words(voting: Voting, ties: Ties) -> str:
+    if voting == "majority":
+        return "majority"
+    return f"plurality, ties {'split' if ties == 'split' else 'incorrect'}"
+
+
+def _is_exploratory(gain: Gain) -> bool:
+    return gain.exploratory and gain.gain is not None

@@ -1,0 +1,237 @@
+"""The headline result, the figures behind it, and the table of several experiments."""
+
+from collections.abc import Iterator
+
+from app.cli.display.document import Block, Heading, Paragraph, Table, Tone, warnings
+from app.cli.display.figures import (
+    count,
+    counted,
+    decimal,
+    decimal_interval,
+    percent,
+    percent_interval,
+    points,
+    points_interval,
+)
+from app.cli.views.gains import GAIN_HEAD, about, gain_cells, gain_notes, notes, scheme_in_words
+from app.domain.results.base import Finding, Result
+from app.domain.results.pivotal import Accounting, Pivotal
+from app.domain.results.report import Checklist, Summary
+
+_TONES: dict[Finding, Tone] = {"helps": "good", "harms": "bad", "undecided": "plain"}
+
+
+def caveats(result: Result) -> Iterator[Block]:
+    if result.simulated:
+        yield Paragraph(
+            "No real model gave these answers, so they say nothing of one.", "Simulated.", "warning"
+        )
+    if result.provisional:
+        yield Paragraph("Not every draw is in, and easy rows finish first.", "Provisional.", "warning")
+
+
+def headline(result: Pivotal) -> Iterator[Block]:
+    panel = result.panel
+    if panel.rows:
+        yield Paragraph(
+            f"{result.k} × {panel.model or 'one model'}, on {counted(panel.rows, 'row')} of "
+            f"{counted(panel.tasks, 'task')}. One ballot is right {percent(panel.per_call)}% of the time, "
+            f"and the vote {percent(panel.decision)}%.",
+            "Panel:",
+        )
+    if not result.verifiers:
+        yield Paragraph("There is no verifier yet. `ballotbank add-verifier` adds one.")
+        return
+    yield gains(result)
+    for verifier in result.verifiers:
+        model = f" ({verifier.model})" if verifier.model not in (None, verifier.name) else ""
+        yield Paragraph(verifier.verdict.text, f"{verifier.name}{model}.", _TONES[verifier.verdict.finding])
+    yield from warnings(result.warnings)
+
+
+def gains(result: Pivotal) -> Table:
+    return Table(
+        f"Gain on pivotal rows, by {scheme_in_words(result.voting, result.ties)}",
+        ["Verifier", *GAIN_HEAD, "All rows (pp)", "Finding"],
+        [
+            [v.name, *gain_cells(v.pivotal), points(v.overall.gain), v.verdict.finding]
+            for v in result.verifiers
+        ],
+        gain_notes((verifier.pivotal for verifier in result.verifiers), with_reasons=False),
+        words=(0, 6),
+    )
+
+
+def accuracy(result: Pivotal) -> Iterator[Block]:
+    verifiers, panel = result.verifiers, result.panel
+    yield Table(
+        "Accuracy, %",
+        ["Verifier", "Rows", "One ballot", "Vote", "Verifier", "95% interval", "φ"],
+        [
+            [
+                v.name,
+                count(v.rows),
+                *map(percent, (v.accuracy.panel_per_call, v.accuracy.panel_decision, v.accuracy.verifier)),
+                percent_interval(v.accuracy.verifier_ci),
+                decimal(v.phi),
+            ]
+            for v in verifiers
+        ],
+        notes(
+            "φ is the correlation of the verifier's errors with those of single ballots.",
+            *(about(v.name, reason) for v in verifiers for reason in (v.accuracy.reason, v.phi_reason)),
+        ),
+    )
+    yield Table(
+        "Why the gain has its sign",
+        ["Verifier", "Help (pp)", "Harm (pp)", "Rows helped", "Rows harmed", "Right (%)", "Break-even (%)"],
+        [
+            [
+                v.name,
+                *map(percent, (v.decomposition.help, v.decomposition.harm)),
+                *map(count, (v.decomposition.rows_helped, v.decomposition.rows_harmed)),
+                *map(percent, (v.decomposition.pivotal_accuracy, v.decomposition.break_even)),
+            ]
+            for v in verifiers
+        ],
+        notes(
+            "On pivotal rows. The gain is help minus harm.",
+            *(about(v.name, v.decomposition.reason) for v in verifiers),
+        ),
+    )
+    yield Table(
+        "Dependence within the panel",
+        ["Measure", "Value", "95% interval"],
+        [
+            ["ρ, the correlation of two ballots", decimal(panel.rho), decimal_interval(panel.rho_ci)],
+            ["Independent ballots that it is worth", decimal(panel.n_eff), decimal_interval(panel.n_eff_ci)],
+        ],
+        notes(panel.reason),
+    )
+
+
+def tallies(result: Pivotal) -> Iterator[Block]:
+    for verifier in result.verifiers:
+        yield Table(
+            f"{verifier.name}: accuracy at each tally, %",
+            ["Correct ballots", "Rows", "Tasks", "One ballot", "Verifier", "95% interval", "Stratum"],
+            [
+                [
+                    *map(count, (tally.correct_votes, tally.rows, tally.tasks)),
+                    *map(percent, (tally.panel_per_call, tally.verifier_accuracy)),
+                    percent_interval(tally.verifier_accuracy_ci),
+                    "margin 1" if tally.pivotal else "",
+                ]
+                for tally in verifier.tallies
+            ],
+            notes(*(tally.reason for tally in verifier.tallies)),
+            words=(6,),
+        )
+        yield Table(
+            f"{verifier.name}: gain by how close the vote is",
+            [
+                "Margin" if result.voting == "majority" else "Lead",
+                *("Rows", "Tasks", "Vote right (%)", "Gain (pp)", "95% interval", "Stratum"),
+            ],
+            [
+                [
+                    *map(
+                        count, (share.lead if share.margin is None else share.margin, share.rows, share.tasks)
+                    ),
+                    percent(share.panel_decision),
+                    points(share.gain),
+                    points_interval(share.gain_ci),
+                    "pivotal" if share.pivotal else "consensus",
+                ]
+                for share in verifier.vote_shares
+            ],
+            words=(6,),
+        )
+
+
+def audits(result: Pivotal) -> Iterator[Block]:
+    every = [(verifier.name, audit) for verifier in result.verifiers for audit in verifier.audits]
+    yield Table(
+        "Audits",
+        ["Verifier", "Audit", "Result", "Rows checked"],
+        [[name, a.name, "passed" if a.passed else "nothing to check", count(a.rows)] for name, a in every],
+        notes(*(about(audit.name, audit.detail) for _, audit in every)),
+        words=(0, 1, 2),
+    )
+
+
+def accounting(result: Accounting) -> Iterator[Block]:
+    incomplete = (
+        f" Incomplete panels: {_tally(result.panel_incomplete)}."
+        if any(result.panel_incomplete.values())
+        else ""
+    )
+    yield Table(
+        "Rows accounted for",
+        ["Verifier", "Planned", "Counted", "Of them, skipped", "Excluded"],
+        [
+            [v.name, *map(count, (result.rows_planned, v.rows_complete, v.rows_skipped)), _tally(v.excluded)]
+            for v in result.verifiers
+        ],
+        [f"Rows that count for every verifier: {result.rows_complete_for_all:,}.{incomplete}"],
+        words=(0, 4),
+    )
+
+
+def _tally(counts: dict[str, int]) -> str:
+    return ", ".join(f"{n:,} {reason.replace('_', ' ')}" for reason, n in counts.items() if n) or "none"
+
+
+def checklist(result: Checklist) -> Iterator[Block]:
+    rules = [[rule.title, "yes" if rule.met else "no", rule.detail] for rule in result.rules]
+    yield Table("Reporting rules", ["Rule", "Met", "Evidence"], rules, words=(0, 1, 2))
+    yield from warnings(result.warnings)
+
+
+def summary(result: Summary) -> Iterator[Block]:
+    lines = result.lines
+    yield Heading("Summary")
+    names = [
+        line.experiment
+        + " (provisional)" * line.provisional
+        + " (simulated)" * _unlabelled(line, line.experiment)
+        for line in lines
+    ]
+    yield Table(
+        f"Gain on pivotal rows, by {scheme_in_words(result.voting, result.ties)}",
+        ["Experiment", "Verifier", *GAIN_HEAD[:3], "All rows (pp)", "Finding"],
+        [
+            [name, line.verifier, *gain_cells(line.pivotal)[:3], points(line.overall.gain), line.finding]
+            for name, line in zip(names, lines, strict=True)
+        ],
+        gain_notes(line.pivotal for line in lines),
+        words=(0, 1, 6),
+    )
+    yield Table(
+        "Rows, and accuracy in %",
+        ["Experiment", "Verifier", "Rows", "One ballot", "Vote", "Verifier", "φ"],
+        [
+            [
+                name,
+                line.verifier,
+                f"{line.rows:,}/{line.rows_planned:,}",
+                *map(
+                    percent,
+                    (line.accuracy.panel_per_call, line.accuracy.panel_decision, line.accuracy.verifier),
+                ),
+                decimal(line.phi),
+            ]
+            for name, line in zip(names, lines, strict=True)
+        ],
+        notes(
+            *(f"{line.experiment}: the panel is {line.k} × {line.engine}." for line in lines if line.engine),
+            *(about(line.verifier, line.accuracy.reason) for line in lines),
+        ),
+        words=(0, 1),
+    )
+    for name, reason in result.left_out.items():
+        yield Paragraph(reason, f"{name} is left out.", "warning")
+
+
+def _unlabelled(result: Result, name: str) -> bool:
+    return result.simulated and "simulated" not in name

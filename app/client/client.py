@@ -1,0 +1,193 @@
+"""The service as a whole: its datasets, experiments and endpoints."""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any, Literal, Self, Unpack
+from urllib.parse import quote
+
+from app.client.experiment import Experiment
+from app.client.results import SchemeOptions
+from app.client.transport import Transport
+from app.domain.descriptions import Created, ExperimentView
+from app.domain.dry_runs import Estimate
+from app.domain.errors import BallotbankError, Conflict, InvalidInput, NotFound
+from app.domain.exports import LoadedBundle
+from app.domain.imports import DatasetDetail, DatasetSummary, Imported, ImportProgress, LoadedDataset
+from app.domain.progress import EndpointState
+from app.domain.results.report import Summary
+from app.domain.spec import ExperimentSpec, Grader
+from app.domain.text import storable
+from app.sources import Source, local_file
+from app.spec_files import SpecFile, names_for, parse_spec, read_spec
+
+Spec = ExperimentSpec | SpecFile | Mapping[str, Any] | Source
+"""A spec itself, its fields, or the path of its TOML or JSON file."""
+
+_PROGRESS_SECONDS = 0.25
+
+
+class Client:
+    def __init__(self, url: str = "http://127.0.0.1:8000", token: str | None = None) -> None:
+        self._transport = Transport(url, token)
+
+    @classmethod
+    def local(
+        cls, *, home: Source | None = None, database_url: str | None = None, config: Source | None = None
+    ) -> Self:
+        """The store that the commands use, with no server running. The defaults are theirs too."""
+        from app.client.local import LocalTransport
+        from app.settings import Settings, load_config
+
+        settings = Settings()
+        if home or database_url:
+            settings = Settings(home=Path(home or settings.home), database_url=database_url)
+        client = cls.__new__(cls)
+        client._transport = LocalTransport(settings, load_config(Path(config) if config else None))
+        return client
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def create(self, spec: Spec) -> Experiment:
+        """Plan every draw. The same spec again gives the same experiment, so nothing is bought twice."""
+        return self.experiment(self._transport.send(Created, "/experiments", self._with_tasks(spec)).id)
+
+    def estimate(self, spec: Spec) -> Estimate:
+        """The calls, and the likely and worst cost. No experiment is stored, and nothing is spent."""
+        return self._transport.send(Estimate, "/experiments/estimate", self._with_tasks(spec))
+
+    def _with_tasks(self, spec: Spec) -> ExperimentSpec:
+        if isinstance(spec, ExperimentSpec):
+            return spec
+        if not isinstance(spec, SpecFile):
+            spec = parse_spec(spec) if isinstance(spec, Mapping) else read_spec(Path(spec))
+        if spec.tasks is None:
+            return spec.spec
+        names = names_for(spec.tasks)
+        try:
+            return spec.with_dataset(self.load_dataset(spec.tasks, next(names)).name)
+        except Conflict:
+            return spec.with_dataset(self.load_dataset(spec.tasks, next(names)).name)
+
+    def experiments(self, *, archived: bool = False) -> list[ExperimentView]:
+        """Newest first."""
+        return self._transport.get(list[ExperimentView], "/experiments", archived=archived)
+
+    def experiment(self, which: int | str) -> Experiment:
+        """By id or by name. Where a name is another's id, `id:7` and `name:7` tell them apart."""
+        if isinstance(which, int):
+            return Experiment(self._transport, which)
+        known = self.experiments(archived=True)
+        found = [e for e in known if which in (e.name, str(e.id), f"name:{e.name}", f"id:{e.id}")]
+        if len(found) > 1:
+            choices = " or ".join(f"id:{e.id} ({e.name!r})" for e in found)
+            raise InvalidInput(f"{which!r} could mean several experiments. Say {choices}.")
+        if not found:
+            newest = ", ".join(f"{e.id} {e.name!r}" for e in known[:5])
+            remedy = f"The newest are: {newest}" if known else "There is none yet"
+            raise NotFound(f"No experiment has the id or the name {which!r}. {remedy}.")
+        return Experiment(self._transport, found[0].id)
+
+    def summary(self, experiments: Sequence[int | str] = (), **scheme: Unpack[SchemeOptions]) -> Summary:
+        """One table over several experiments. By default all that are not archived."""
+        ids = [self.experiment(which).id for which in experiments]
+        return self._transport.get(Summary, "/summary", experiment=ids, **scheme)
+
+    def datasets(self) -> list[DatasetSummary]:
+        return self._transport.get(list[DatasetSummary], "/datasets")
+
+    def dataset(self, name: str) -> DatasetDetail:
+        return self._transport.get(DatasetDetail, f"/datasets/{_in_path(name)}")
+
+    def load_dataset(
+        self, source: Source, name: str | None = None, *, map: Mapping[str, str] | None = None
+    ) -> LoadedDataset:
+        """Store a file of tasks, by default under its name without the ending."""
+        path = local_file(source)
+        stem = Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+        query = {"name": name or stem, "filename": path.name, "map": _pairs(map)}
+        with path.open("rb") as file:
+            return self._transport.ask(LoadedDataset, "POST", "/datasets", query, content=file)
+
+    def import_files(
+        self,
+        *sources: Source,
+        name: str | None = None,
+        k: int = 7,
+        panel: str | None = None,
+        grader: Grader | Literal["labels"] | None = None,
+        dataset: str | None = None,
+        map: Mapping[str, str] | None = None,
+        arms: Sequence[str] = (),
+        replications: int | None = None,
+        votes: Mapping[str, int | str] | None = None,
+        filter: str | None = None,
+        preview: bool = False,
+        on_progress: Callable[[ImportProgress], object] | None = None,
+    ) -> Imported:
+        """Make an experiment of samples that you already have. Several files join on the task."""
+        paths = [local_file(source) for source in sources]
+        # With their folders, which some tools name after the model.
+        names = [storable(Path(source).as_posix()) for source in sources]
+        query = {
+            **{"name": name, "k": k, "panel": panel, "grader": grader, "dataset": dataset, "filter": filter},
+            **{"map": _pairs(map), "arm": list(arms), "votes": _pairs(votes)},
+            **{"replications": replications, "preview": preview},
+        }
+        with ExitStack() as stack:
+            files = [stack.enter_context(path.open("rb")) for path in paths]
+            body: dict[str, Any] = {"files": [("file", part) for part in zip(names, files, strict=True)]}
+            if len(paths) == 1:  # as the body itself, it is copied once less
+                query["filename"], body = names[0], {"content": files[0]}
+            if on_progress:
+                stack.enter_context(self._following(sum(path.stat().st_size for path in paths), on_progress))
+            return self._transport.ask(Imported, "POST", "/experiments/import", query, **body)
+
+    @contextmanager
+    def _following(self, size: int, on_progress: Callable[[ImportProgress], object]) -> Iterator[None]:
+        """Polls from a thread while the import's own request is open. It is known by its size."""
+        done = threading.Event()
+
+        def follow() -> None:
+            with suppress(BallotbankError):  # the import's own request will say what is wrong
+                while not done.wait(_PROGRESS_SECONDS):
+                    for progress in self._transport.get(list[ImportProgress], "/imports"):
+                        if progress.bytes_total == size:
+                            on_progress(progress)
+
+        thread = threading.Thread(target=follow, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            done.set()
+            thread.join()
+
+    def load_bundle(self, source: Source, name: str | None = None) -> LoadedBundle:
+        with local_file(source).open("rb") as file:
+            return self._transport.ask(
+                LoadedBundle, "POST", "/experiments/bundle", {"name": name}, content=file
+            )
+
+    def endpoints(self) -> list[EndpointState]:
+        return self._transport.get(list[EndpointState], "/endpoints")
+
+    def resume_endpoint(self, name: str) -> EndpointState:
+        """Call it again, once its key or quota is mended."""
+        return self._transport.send(EndpointState, f"/endpoints/{_in_path(name)}/resume")
+
+
+def _pairs(mapping: Mapping[str, object] | None) -> list[str]:
+    return [f"{left}={right}" for left, right in (mapping or {}).items()]
+
+
+def _in_path(name: str) -> str:
+    return quote(name, safe="", errors="replace")

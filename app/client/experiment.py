@@ -1,0 +1,144 @@
+"""One experiment: watching it, steering it and growing it."""
+
+from collections.abc import Callable
+from time import monotonic, sleep
+from typing import Any, TypeVar
+
+from app.client.results import Results
+from app.domain.control import MoreReplications, Retried, Reversal
+from app.domain.descriptions import Created, ExperimentView
+from app.domain.errors import validated
+from app.domain.progress import Completion, Missing
+from app.domain.regrades import ChangedBallots, Regrade, RegradeSpec
+from app.domain.spec import Grader, Limits, VerifierSpec
+
+T = TypeVar("T")
+Watcher = Callable[[Completion], object]
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 1.0
+
+
+class Experiment(Results):
+    """A handle, which holds only the id. Each method asks the service afresh."""
+
+    def __repr__(self) -> str:
+        return f"Experiment({self.id})"
+
+    def describe(self) -> ExperimentView:
+        """Its name, spec, arms, warnings and counts."""
+        return self._transport.get(ExperimentView, self._path)
+
+    def completion(self) -> Completion:
+        return self._get(Completion, "completion")
+
+    def missing_draws(self) -> list[Missing]:
+        return self._get(list[Missing], "missing-draws")
+
+    def wait(
+        self, *, collect: bool = True, timeout: float | None = None, on_progress: Watcher | None = None
+    ) -> Completion:
+        """Until it is complete, or stalled as by a limit: look at the `state` that it returns.
+
+        On the local store this process makes the experiment's calls meanwhile, unless `collect` is false.
+        """
+
+        def look() -> Completion | None:
+            completion = self._watched(on_progress)
+            return completion if completion.state == "complete" or completion.stalled else None
+
+        return self._until(look, collect=collect, timeout=timeout)
+
+    def wait_for_grades(
+        self, *, timeout: float | None = None, on_progress: Watcher | None = None
+    ) -> Completion:
+        """Until no banked reply waits for a grade, as after an import. It never calls a model."""
+
+        def look() -> Completion | None:
+            completion = self._watched(on_progress)
+            return None if any(arm.ungraded > arm.grader_faults for arm in completion.arms) else completion
+
+        return self._until(look, collect=False, timeout=timeout)
+
+    def pause(self) -> Completion:
+        return self._transport.send(Completion, f"{self._path}/pause")
+
+    def resume(self) -> Completion:
+        return self._transport.send(Completion, f"{self._path}/resume")
+
+    def cancel(self) -> Completion:
+        """This is final. What is banked stays."""
+        return self._transport.send(Completion, f"{self._path}/cancel")
+
+    def retry(self) -> Retried:
+        """Queue its failed draws again, and the ballots on which the grader failed."""
+        return self._transport.send(Retried, f"{self._path}/retry")
+
+    def archive(self) -> Completion:
+        return self._transport.send(Completion, f"{self._path}/archive")
+
+    def unarchive(self) -> Completion:
+        return self._transport.send(Completion, f"{self._path}/unarchive")
+
+    def set_limits(self, **limits: float | None) -> Completion:
+        """`max_usd` and `max_tokens`. One that is left out stays, and None lifts it."""
+        return self._transport.send(
+            Completion, f"{self._path}/limits", validated(Limits, limits), method="PATCH"
+        )
+
+    def add_verifier(self, name: str, **fields: Any) -> Created:
+        """The fields are those of an entry of a spec's `verifiers`."""
+        verifier = validated(VerifierSpec, {"name": name, **fields})
+        return self._transport.send(Created, f"{self._path}/verifiers", verifier)
+
+    def add_replications(self, *, total: int) -> Created:
+        more = validated(MoreReplications, {"total": total})
+        return self._transport.send(Created, f"{self._path}/replications", more)
+
+    def reverse(self, verifier: str | None = None, **fields: Any) -> Created:
+        """Start the twin with the roles swapped. It takes `name`, `replications` and `limits`."""
+        reversal = validated(Reversal, {"verifier": verifier, **fields})
+        return self._transport.send(Created, f"{self._path}/reverse", reversal)
+
+    def regrade(
+        self, grader: Grader | None = None, *, on_progress: Watcher | None = None, **code: float
+    ) -> Regrade:
+        """Grade the stored replies again, and wait for it. `code` are limits on programs, as in a spec."""
+        spec = validated(RegradeSpec, {"grader": grader, "code": code or None})
+        self._transport.send(Regrade, f"{self._path}/regrade", spec)
+        return self.last_regrade(on_progress=on_progress)
+
+    def last_regrade(self, *, since: int | None = None, on_progress: Watcher | None = None) -> Regrade:
+        """What changed since an earlier grading. It waits for a regrade that is under way."""
+
+        def look() -> Regrade | None:
+            self._watched(on_progress)
+            found = self._get(Regrade, "regrade", since=since)
+            return found if found.state == "complete" else None
+
+        return self._until(look, collect=False, timeout=None)
+
+    def changed_ballots(
+        self, *, since: int | None = None, offset: int = 0, limit: int = 100
+    ) -> ChangedBallots:
+        return self._get(ChangedBallots, "regrade/ballots", since=since, offset=offset, limit=limit)
+
+    def _watched(self, on_progress: Watcher | None) -> Completion:
+        completion = self.completion()
+        if on_progress:
+            on_progress(completion)
+        return completion
+
+    def _until(self, look: Callable[[], T | None], *, collect: bool, timeout: float | None) -> T:
+        started, pause = monotonic(), _FIRST_PAUSE
+        if (found := look()) is not None:
+            return found
+        with self._transport.working(self.id, collect=collect) as check_worker:
+            while (found := look()) is None:
+                check_worker()
+                if timeout is not None and monotonic() - started >= timeout:
+                    raise TimeoutError(
+                        f"Experiment {self.id} is not done after {timeout:g} s. Wait again to go on."
+                    )
+                sleep(pause)
+                pause = min(1.2 * pause, _LONGEST_PAUSE)
+        return found

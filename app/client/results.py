@@ -1,0 +1,157 @@
+"""One experiment's analyses and data. Nothing here changes it, or calls a model."""
+
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Literal, TypedDict, TypeVar, Unpack, get_args
+
+from app.client.transport import Transport
+from app.domain.errors import Conflict, InvalidInput
+from app.domain.exports import BUNDLE_ENDING, ExportFormat
+from app.domain.results.decisions import Matrix, Plan, Policies, Scores
+from app.domain.results.pivotal import Accounting, Intervals, Pivotal
+from app.domain.results.report import Checklist, Report
+from app.domain.results.robustness import (
+    Breakdown,
+    Comparisons,
+    Degradation,
+    MissingVerdicts,
+    PanelSizes,
+    Sensitivity,
+)
+from app.domain.spec import Ties, Voting
+
+T = TypeVar("T")
+Export = Literal["samples", "attempts", "rows", "bundle"]
+
+
+class SchemeOptions(TypedDict, total=False):
+    voting: Voting
+    ties: Ties
+
+
+class Results:
+    def __init__(self, transport: Transport, experiment_id: int) -> None:
+        self.id = experiment_id
+        self._transport = transport
+        self._path = f"/experiments/{experiment_id}"
+
+    def pivotal(
+        self,
+        *,
+        subset_k: int | None = None,
+        intervals: Intervals = "headline",
+        **scheme: Unpack[SchemeOptions],
+    ) -> Pivotal:
+        """The headline: each verifier's signed gain, with its intervals and its verdict."""
+        return self._get(Pivotal, "pivotal", subset_k=subset_k, intervals=intervals, **scheme)
+
+    def report(self, **scheme: Unpack[SchemeOptions]) -> Report:
+        """Every analysis that applies, from one snapshot."""
+        return self._get(Report, "report", **scheme)
+
+    def accounting(self) -> Accounting:
+        return self._get(Accounting, "accounting")
+
+    def checklist(self) -> Checklist:
+        return self._get(Checklist, "checklist")
+
+    def panel_sizes(self, **scheme: Unpack[SchemeOptions]) -> PanelSizes:
+        return self._get(PanelSizes, "panel-sizes", **scheme)
+
+    def degradation(self, **scheme: Unpack[SchemeOptions]) -> Degradation:
+        return self._get(Degradation, "degradation", **scheme)
+
+    def sensitivity(self, **scheme: Unpack[SchemeOptions]) -> Sensitivity:
+        return self._get(Sensitivity, "sensitivity", **scheme)
+
+    def missing_verdicts(self, **scheme: Unpack[SchemeOptions]) -> MissingVerdicts:
+        return self._get(MissingVerdicts, "missing-verdicts", **scheme)
+
+    def comparisons(
+        self, verifier: str | None = None, against: str | None = None, **scheme: Unpack[SchemeOptions]
+    ) -> Comparisons:
+        return self._get(Comparisons, "comparisons", verifier=verifier, against=against, **scheme)
+
+    def breakdown(self, column: str, **scheme: Unpack[SchemeOptions]) -> Breakdown:
+        return self._get(Breakdown, "breakdown", column=column, **scheme)
+
+    def policies(self, verifier: str | None = None, *, ties: Ties = "incorrect") -> Policies:
+        return self._get(Policies, "policies", verifier=verifier, ties=ties)
+
+    def matrix(self, **scheme: Unpack[SchemeOptions]) -> Matrix:
+        return self._get(Matrix, "matrix", **scheme)
+
+    def plan(self, width: float | None = None, **scheme: Unpack[SchemeOptions]) -> Plan:
+        """What a task interval of this width would take. It is a fraction: 0.1 is ±5 points."""
+        return self._get(Plan, "plan", width=width, **scheme)
+
+    def scores(self, **scheme: Unpack[SchemeOptions]) -> Scores:
+        return self._get(Scores, "scores", **scheme)
+
+    def rows(self, **scheme: Unpack[SchemeOptions]) -> list[dict[str, Any]]:
+        """One flat dict for each row and verifier, as pandas and Polars take them."""
+        return list(self._records("row-results", **scheme))
+
+    def samples(self) -> list[dict[str, Any]]:
+        """One flat dict for each planned draw, with its reply and its ballot."""
+        return list(self._records("samples"))
+
+    def export(
+        self,
+        what: Export,
+        path: str | os.PathLike[str],
+        *,
+        overwrite: bool = False,
+        **scheme: Unpack[SchemeOptions],
+    ) -> Path:
+        """The file's ending gives its format: .jsonl, .csv or .parquet, or .bundle.jsonl.gz for a bundle."""
+        target = Path(path)
+        if what == "bundle":
+            if not target.name.lower().endswith(BUNDLE_ENDING):
+                raise InvalidInput(f"A bundle is known by its ending. End its name with .{BUNDLE_ENDING}.")
+            return self._save("bundle", target, overwrite)
+        format = target.suffix.lower().removeprefix(".")
+        if format not in get_args(ExportFormat):
+            raise InvalidInput(f"The ending of {target} names no format. Use .jsonl, .csv or .parquet.")
+        if what == "rows":
+            return self._save("row-results", target, overwrite, format=format, **scheme)
+        return self._save(what, target, overwrite, format=format)
+
+    def save_html(
+        self, path: str | os.PathLike[str], *, overwrite: bool = False, **scheme: Unpack[SchemeOptions]
+    ) -> Path:
+        """The whole report with its figures, as one file."""
+        return self._save("report.html", Path(path), overwrite, **scheme)
+
+    def _get(self, kind: type[T], route: str, **query: object) -> T:
+        return self._transport.get(kind, f"{self._path}/{route}", **query)
+
+    def _records(self, route: str, **query: object) -> Iterator[dict[str, Any]]:
+        # Not `iter_lines`, which also splits at characters that a reply may hold, such as U+2028.
+        with self._transport.stream("GET", f"{self._path}/{route}", query) as response:
+            rest = bytearray()
+            for chunk in response.iter_bytes():
+                rest += chunk
+                if b"\n" in chunk:
+                    *lines, rest = rest.split(b"\n")
+                    yield from map(json.loads, lines)
+
+    def _save(self, route: str, target: Path, overwrite: bool, **query: object) -> Path:
+        """The file gets its name only once it is whole."""
+        try:
+            if target.exists() and not overwrite:
+                raise Conflict(f"{target} exists. Choose another name, or ask to overwrite it.")
+            with TemporaryDirectory(prefix=".partial-", dir=target.parent) as folder:
+                draft = Path(folder, "draft")
+                with (
+                    draft.open("wb") as file,
+                    self._transport.stream("GET", f"{self._path}/{route}", query) as response,
+                ):
+                    file.writelines(response.iter_bytes())
+                draft.replace(target)
+        except OSError as error:
+            raise InvalidInput(f"Cannot write {target}: {error.strerror}. Choose another place.") from error
+        return target

@@ -1,0 +1,33 @@
+"""A dataset that is loaded for the sake of one spec."""
+
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from app.domain.errors import Conflict
+from app.services.context import Context
+from app.services.datasets import load_dataset
+from app.store.unused import drop_dataset
+
+
+@asynccontextmanager
+async def on_loan(context: Context, path: Path, names: Iterable[str]) -> AsyncIterator[str]:
+    """Loads the file under the first name that other tasks do not have, and gives that name.
+
+    It stays only if an experiment uses it by the end, so a refused spec or a dry run stores nothing.
+    """
+    refusal = Conflict(f"{path} has no name to be stored under.")
+    for name in names:
+        try:
+            loaded = await load_dataset(context, name=name, filename=path.name, path=path)
+            break
+        except Conflict as error:
+            refusal = error
+    else:
+        raise refusal
+    try:
+        yield name
+    finally:
+        if loaded.created:
+            async with context.database.transaction() as connection:
+                await drop_dataset(connection, name)
