@@ -3,7 +3,7 @@
 import numpy as np
 
 from app.analysis.bootstrap import Bools, Floats, Ints, cluster_sums
-from app.analysis.estimates import EXPLORATORY_BELOW, counted, mean
+from app.analysis.estimates import EXPLORATORY_BELOW, FEWEST_TASKS, counted, mean, too_few
 from app.analysis.study import Study
 from app.analysis.voting import Plurality, credit_unit
 from app.domain.errors import InvalidInput
@@ -28,6 +28,7 @@ def scores(study: Study, scheme: Scheme) -> Scores:
     credit = _weighted_votes(panel.identity[scored], correct, _standardised(score), scheme)
     held_out = credit[np.arange(len(task)), _best_elsewhere(task, credit)]
     changed = held_out != credit[:, 0]
+    changed_tasks = len(np.unique(task[changed]))
     return Scores(
         **labels,
         rows=len(task),
@@ -47,9 +48,9 @@ def scores(study: Study, scheme: Scheme) -> Scores:
         ],
         best_w=WEIGHTS[credit.sum(axis=0).argmax()],
         held_out=mean(task, held_out, ones, scale=unit),
-        held_out_gain=mean(task, held_out - credit[:, 0], ones, scale=unit),
+        held_out_gain=_gain(task, held_out - credit[:, 0], unit, changed_tasks),
         rows_changed=int(changed.sum()),
-        reason=_caution(len(np.unique(task[changed]))),
+        reason=_caution(changed_tasks),
     )
 
 
@@ -90,6 +91,13 @@ def _best_elsewhere(task: Ints, credit: Ints) -> Ints:
     by_task = cluster_sums(task, list(credit.T))
     best: Ints = (by_task.sum(axis=0) - by_task).argmax(axis=1)
     return best[np.unique(task, return_inverse=True)[1]]
+
+
+def _gain(task: Ints, difference: Ints, unit: int, changed_tasks: int) -> Estimate:
+    """It rests on the tasks whose decision changes, as a pivotal gain does on the pivotal ones."""
+    enough = changed_tasks >= FEWEST_TASKS
+    gain = mean(task, difference, np.ones_like(task), scale=unit, interval=enough)
+    return gain if enough else gain.model_copy(update={"reason": too_few(changed_tasks, "changed task")})
 
 
 def _caution(tasks: int) -> str | None:

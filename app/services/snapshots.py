@@ -17,7 +17,7 @@ from app.domain.experiments import Experiment
 from app.services.context import Context
 from app.store import ballots, experiments
 
-# About 100 bytes each, with what the analyses keep. The newest snapshot stays whatever its size.
+# 100 to 200 bytes each, with what the analyses keep. The newest snapshot stays whatever its size.
 MOST_CACHED_DRAWS = 3_000_000
 MOST_CACHED_EXPERIMENTS = 64
 MOST_CACHED_RESULTS = 64

@@ -224,6 +224,15 @@ def test_no_weight_overturns_a_unanimous_panel(scheme):
     assert {vote.accuracy.value for vote in scores(study_of(rows), scheme).weights} == {0.75}
 
 
+def test_a_held_out_gain_from_four_changed_tasks_has_no_interval():
+    rows = written(*["Raa"] * 4, *["RRR"] * 40)
+    for row in rows.values():
+        row["panel"] = [replace(draw, score=draw.correct) for draw in row["panel"]]
+    gain = scores(study_of(rows), MAJORITY).held_out_gain
+    assert (gain.value, gain.ci_task) == (near(4 / 44), None)
+    assert "4 changed tasks" in gain.reason
+
+
 def test_scores_are_refused_where_there_are_none():
     with pytest.raises(InvalidInput, match="`score` column"):
         scores(study_of(written("RRa R")), MAJORITY)

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -11,6 +12,7 @@ from app.services import rows as row_service
 from app.store.database import execute
 from tests.support import brute_force
 from tests.support.panels import gated, generated, near, store, written
+from tests.support.service import finished, start
 
 VOTED = ["pivotal", "panel-sizes", "degradation", "sensitivity", "missing-verdicts", "plan", "rows", "report"]
 
@@ -279,3 +281,41 @@ async def test_the_summary_has_a_line_for_each_verifier_of_each_experiment(api, 
         lines[2]["pivotal"] == (await get(api, f"/experiments/{second}/pivotal"))["verifiers"][0]["pivotal"]
     )
     assert (await get(api, "/summary", experiment=[second, first]))["lines"] == lines[2:] + lines[:2]
+
+
+async def test_a_collected_experiment_is_analysed_with_what_it_really_spent(api, worker):
+    verifiers = [
+        {"name": "gated", "model": "other", "gate": "pivotal"},
+        {"name": "reworded", "prompt": "Think twice. {task}", "votes": 5},
+    ]
+    experiment_id = await start(api, tasks=2, k=5, verifiers=verifiers)
+    await finished(api, experiment_id)
+    report = await get(api, f"/experiments/{experiment_id}/report")
+
+    assert [(v["rows_complete"], v["rows_skipped"]) for v in report["accounting"]["verifiers"]] == [
+        (2, 2),
+        (2, 0),
+        (2, 0),
+    ]
+    assert report["matrix"]["verifiers"] == ["engine", "engine (reworded)"]
+    calls = {policy["label"]: policy["calls"] for policy in report["policies"]["policies"]}
+    assert (calls["Substitute reworded on every row"], calls["Substitute gated if close"]) == (10, 5)
+    assert report["policies"]["cost_basis"] == "tokens"
+    assert [warning[:16] for warning in report["checklist"]["warnings"]] == ["Duplicate panels"]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "plan?width=nan",
+        "plan?width=0",
+        "pivotal?subset_k=4",
+        "pivotal?ties=coin",
+        "rows?limit=0",
+        "rows?verifier=%00%ff",
+    ],
+)
+async def test_a_bad_parameter_is_refused_in_words(api, database, query):
+    response = await api.get(f"/experiments/{await store(database, written('RRRRaaa R'))}/{query}")
+    assert response.status_code in (404, 422)
+    assert re.search("width|subset_k|ties|limit|verifier", response.json()["detail"])

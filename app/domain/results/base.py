@@ -55,6 +55,21 @@ class Estimate(Output):
 class Gain(Output):
     """The gain on a set of pivotal rows."""
 
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [
+                {
+                    "rows": 60,
+                    "tasks": 21,
+                    "gain": 0.162,
+                    "ci_task": [0.104, 0.211],
+                    "ci_row": [0.098, 0.231],
+                    "exploratory": True,
+                }
+            ]
+        }
+    )
+
     rows: int = Field(description="Pivotal rows: those where one ballot can change the decision.")
     tasks: int = Field(description="Tasks with at least one pivotal row.")
     gain: float | None = Field(

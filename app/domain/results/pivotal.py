@@ -144,7 +144,8 @@ class VerifierAccounting(Output):
     rows_complete: int = Field(description="Rows that count for it, those that its gate skipped included.")
     rows_skipped: int = Field(description="Of these, rows that its gate skipped; they count with gain 0.")
     excluded: dict[str, int] = Field(
-        description="The other planned rows, by the reason for leaving them out."
+        description="The other planned rows, by the reason for leaving them out.",
+        examples=[{"panel_incomplete": 52}],
     )
 
 
