@@ -24,8 +24,10 @@ logging.getLogger("math_verify").setLevel(logging.ERROR)
 
 MAX_DIGITS = 20_000
 _MAX_ARGUMENT = 5_000
-# Large and negative points tell |x − 20| from 20 − x, and √(x²) from x.
-_SCALES = (1, 3, -2, 50)
+# Each is a size for the variables, and a bit of a variable's name that flips its sign. Small, large and
+# negative values tell min(x, 1) from 1, |x − 20| from 20 − x, √(x²) from x, and |xy| from xy.
+Point = tuple[str, int]
+_POINTS: list[Point] = [("1", 0), ("1/10", 0), ("50", 0), ("-2", 0), ("-1/4", 1), ("3", 2), ("-20", 4)]
 _NO_VALUE = (
     sympy.Sum,
     sympy.Product,
@@ -114,30 +116,34 @@ def _parse(text: str) -> Expression | None:
 def _at_each_point(first: Expression, second: Expression) -> list[tuple[Expression, Expression]]:
     has_variables = any(symbol.name != "i" for symbol in first.free_symbols | second.free_symbols)
     pairs = []
-    for scale in _SCALES if has_variables else _SCALES[:1]:
+    for point in _POINTS if has_variables else _POINTS[:1]:
         with suppress(ArithmeticError, TypeError, ValueError):
-            pairs.append((_value(first, scale), _value(second, scale)))
+            pairs.append((_value(first, point), _value(second, point)))
     return [pair for pair in pairs if not any(value.has(sympy.nan, sympy.zoo) for value in pair)]
 
 
 @lru_cache(maxsize=16_384)
-def _value(expression: Expression, scale: int) -> Expression:
+def _value(expression: Expression, point: Point) -> Expression:
     """Exact, and from the leaves up, so that each step's size is known before it is taken."""
     if expression.is_Symbol:
-        if expression.name == "i":
-            return sympy.I
-        return scale * sympy.Rational(102 + fingerprint(f"{expression.name} {scale}") % 9_973, 10_007) + scale
+        return sympy.I if expression.name == "i" else _variable(expression.name, *point)
     if expression.is_Float:
         return sympy.Rational(str(expression))
     if not expression.args:
         return expression
-    arguments = [_value(argument, scale) for argument in expression.args]
+    arguments = [_value(argument, point) for argument in expression.args]
     if expression.is_Pow:
         return _power(*arguments, is_root=not expression.exp.free_symbols)
     grows_fast = (sympy.factorial, sympy.binomial, sympy.gamma, sympy.exp)
     if isinstance(expression, grows_fast) and abs(arguments[0].evalf()) > _MAX_ARGUMENT:
         raise _TooLarge
     return arguments[0] if isinstance(expression, sympy.UnevaluatedExpr) else expression.func(*arguments)
+
+
+def _variable(name: str, size: str, bit: int) -> Expression:
+    """The same on every machine, and no round number."""
+    value = sympy.Rational(size) * sympy.Rational(10_008 + fingerprint(name + size) % 9_973, 10_007)
+    return -value if sum(name.encode()) & bit else value
 
 
 def _power(base: Expression, exponent: Expression, *, is_root: bool) -> Expression:

@@ -138,6 +138,9 @@ DIFFERENT = _pairs(r"""
 3 :: \binom{1000000000}{500000000}
 x :: \sqrt{x^2}
 x :: y
+\frac{1}{2} :: \frac{1+\min(k^{2},1)}{4}
+xy :: |xy|
+x - y :: |x - y|
 20 - x :: |x - 20|
 x_1 :: x_2
 f(x) :: g(x)

@@ -152,7 +152,7 @@ def test_agrees_with_every_qwen_label_on_a_simple_reference(shared):
         if SIMPLE.fullmatch(row["answer"])
         for reply, label in zip(row["response"], row["score"], strict=True)
     ]
-    assert len(judged) > 600
+    assert len(judged) == 624
     assert all(judged)
 
 
