@@ -8,8 +8,7 @@ from contextlib import contextmanager
 from tempfile import TemporaryFile
 from typing import IO
 
-from app.domain.errors import TooLarge
-from app.formats.files import MAX_UNPACKED_BYTES, SourceFile, open_bytes
+from app.formats.files import SourceFile, open_bytes
 
 # Inspect packs its logs with Zstandard, which the standard library reads from Python 3.14.
 if sys.version_info >= (3, 14):
@@ -40,8 +39,7 @@ def open_zip(file: SourceFile, stream: IO[bytes]) -> Iterator[zipfile.ZipFile]:
     """No member yields more than its stated size, so the limit is checked before any is unpacked."""
     try:
         with zipfile.ZipFile(stream) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-                raise TooLarge(f"{file.name} unpacks to over {MAX_UNPACKED_BYTES // 2**30} GiB. Split it.")
+            file.check_unpacked(sum(member.file_size for member in archive.infolist()), file.size)
             yield archive
     except _DAMAGED as error:
         raise file.fault(
@@ -51,4 +49,4 @@ def open_zip(file: SourceFile, stream: IO[bytes]) -> Iterator[zipfile.ZipFile]:
 
 def report_share(file: SourceFile, done: int, total: int) -> None:
     """Progress through a file whose position says nothing."""
-    file.on_read(file.path.stat().st_size * done // max(done, total, 1))
+    file.on_read(file.size * done // max(done, total, 1))

@@ -13,6 +13,8 @@ from typing import IO, Any, Literal
 from app.domain.errors import InvalidInput, TooLarge
 
 MAX_UNPACKED_BYTES = 32 * 2**30
+# Only a file that is one byte over and over packs this well. It would keep a reader busy for hours.
+MAX_PACKING_RATIO, ANY_RATIO_UP_TO = 500, 64 * 2**20
 # One LiveCodeBench problem with its private tests is a line of up to a few hundred megabytes.
 MAX_RECORD_LENGTH = 512 * 2**20
 
@@ -44,6 +46,10 @@ class SourceFile:
     """Told how far into the stored bytes reading has come."""
 
     @property
+    def size(self) -> int:
+        return self.path.stat().st_size
+
+    @property
     def gzipped(self) -> bool:
         return self.name.lower().endswith(".gz")
 
@@ -63,6 +69,14 @@ class SourceFile:
     def fault(self, message: object, number: int | None = None) -> InvalidInput:
         place = self.name if number is None else self.place(number)
         return InvalidInput(f"{place}: {str(message).rstrip('.')}.")
+
+    def check_unpacked(self, unpacked: int, stored: int) -> None:
+        if unpacked > MAX_UNPACKED_BYTES:
+            raise TooLarge(f"{self.name} unpacks to over {MAX_UNPACKED_BYTES // 2**30} GiB. Split it.")
+        if unpacked > ANY_RATIO_UP_TO + MAX_PACKING_RATIO * stored:
+            raise TooLarge(
+                f"{self.name} unpacks to over {MAX_PACKING_RATIO} times its size. Send it unpacked."
+            )
 
     def too_long(self, number: int) -> TooLarge:
         return TooLarge(
@@ -89,8 +103,7 @@ class _Metered(io.RawIOBase):
                 f"it cannot be unpacked as gzip ({error}). Copy it again, or drop .gz if it is not packed"
             ) from error
         self._unpacked += len(chunk)
-        if self._unpacked > MAX_UNPACKED_BYTES:
-            raise TooLarge(f"{self._file.name} unpacks to over {MAX_UNPACKED_BYTES // 2**30} GiB. Split it.")
+        self._file.check_unpacked(self._unpacked, self._stored.tell())
         self._file.on_read(self._stored.tell())
         buffer[: len(chunk)] = chunk
         return len(chunk)

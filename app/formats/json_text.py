@@ -13,6 +13,7 @@ from typing import Any
 from app.formats.files import MAX_RECORD_LENGTH, Record, Records, SourceFile, read_text
 from app.formats.values import TypedNumber, show
 
+_WRAPPERS = ("data", "rows", "records", "items", "tasks", "problems", "questions", "examples", "samples")
 _CHUNK = 2**18
 _SPACE = re.compile(r"[ \t\r\n]*")
 # A decoder that stops this near the end of what has been read may have met a word or number cut in two.
@@ -88,6 +89,11 @@ class JsonCursor:
                 self._advance(end)
                 return value
 
+    def skip(self) -> None:
+        """Passes over the value that comes next, and never holds a whole list."""
+        for _ in self._between("[", "]") if self.peek() == "[" else [None]:
+            self.value()
+
     def record(self) -> tuple[int, Record]:
         self.peek()
         line = self.line
@@ -148,18 +154,15 @@ class JsonCursor:
 def outline(file: SourceFile) -> dict[str, str]:
     """The keys of a document that is one object, each with its value's first character.
 
-    It stops after `eval` or a list of objects, which is as far as is needed to tell the layouts apart.
+    It stops at `eval`, which marks a tool's log: what follows may be most of the file.
     """
     cursor, found = JsonCursor(file), {}
     for key in cursor.members() if cursor.peek() == "{" else ():
         found[key] = cursor.peek()
-        if key == "eval" or (key in WRAPPERS and found[key] == "["):
+        if key == "eval":
             break
-        cursor.value()
+        cursor.skip()
     return found
-
-
-WRAPPERS = ("data", "rows", "records", "items", "tasks", "problems", "questions", "examples", "samples")
 
 
 def read_json(file: SourceFile) -> Records:
@@ -168,7 +171,7 @@ def read_json(file: SourceFile) -> Records:
     keys = outline(file)
     if cursor.peek() == "[":
         yield from cursor.records()
-    elif wrapper := next((key for key in WRAPPERS if keys.get(key) == "["), None):
+    elif wrapper := next((key for key in _WRAPPERS if keys.get(key) == "["), None):
         yield from under(cursor, wrapper)
     else:
         while cursor.peek():
@@ -182,7 +185,7 @@ def under(cursor: JsonCursor, wanted: str) -> Records:
         if key == wanted:
             yield from cursor.records()
         else:
-            cursor.value()
+            cursor.skip()
 
 
 def at_key(file: SourceFile, wanted: str) -> JsonCursor:
@@ -191,5 +194,5 @@ def at_key(file: SourceFile, wanted: str) -> JsonCursor:
     for key in cursor.members():
         if key == wanted:
             break
-        cursor.value()
+        cursor.skip()
     return cursor

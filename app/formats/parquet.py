@@ -3,9 +3,8 @@
 import pyarrow
 from pyarrow.parquet import ParquetFile
 
-from app.domain.errors import TooLarge
 from app.formats.archives import open_seekable, report_share
-from app.formats.files import MAX_UNPACKED_BYTES, Records, SourceFile
+from app.formats.files import Records, SourceFile
 
 _BATCH_BYTES = 8 * 2**20
 
@@ -23,8 +22,7 @@ def _records(file: SourceFile, table: ParquetFile) -> Records:
     if len(set(names)) < len(names):
         raise file.fault("two of its columns have the same name. Rename or remove one")
     size = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
-    if size > MAX_UNPACKED_BYTES:
-        raise TooLarge(f"{file.name} unpacks to over {MAX_UNPACKED_BYTES // 2**30} GiB. Split it.")
+    file.check_unpacked(size, file.size)
     rows_at_once = min(max(_BATCH_BYTES * metadata.num_rows // max(size, 1), 1), 1000)
     done = 0
     for batch in table.iter_batches(rows_at_once, use_threads=False):

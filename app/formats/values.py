@@ -3,7 +3,7 @@
 import datetime
 import reprlib
 from decimal import Decimal
-from math import isfinite, isnan
+from math import isfinite, isnan, nan
 from typing import Any, Self
 
 from pydantic import JsonValue
@@ -90,25 +90,30 @@ def as_label(value: Any) -> bool | None:
 def as_number(value: Any) -> float | None:
     if isinstance(value, list) and len(value) == 1:  # a reward model's output, not yet squeezed
         value = value[0]
-    text = as_trimmed(value)
-    if text is None or text.lower() in _NO_NUMBER:
-        return None
-    try:
-        number = float(text)
-    except ValueError:
-        number = float("nan")
-    if not abs(number) < 1e100:
-        raise BadValue(f"holds {show(text)}. Write a number such as 1234.5, with no commas")
+    number = _number(value)
+    if number is not None and not abs(number) < 1e100:
+        raise BadValue(f"holds {show(value)}. Write a number such as -1234.5, with no commas")
     return number
 
 
 def as_count(value: Any) -> int | None:
-    number = value if type(value) is int else as_number(value)
+    number = value if type(value) is int else _number(value)
     if number is None:
         return None
     if not 0 <= number < 2**31 or number != int(number):
-        raise BadValue(f"holds {show(value)}. Write a whole number from 0 to {2**31 - 1:,}")
+        raise BadValue(f"holds {show(value)}. Write a whole number from 0 to {2**31 - 1}")
     return int(number)
+
+
+def _number(value: Any) -> float | None:
+    """None if it is left empty, and NaN if it is something else."""
+    text = as_trimmed(value)
+    if text is None or text.lower() in _NO_NUMBER:
+        return None
+    try:
+        return float(text)
+    except ValueError:
+        return nan
 
 
 def as_json(value: Any, depth: int = 0) -> JsonValue:

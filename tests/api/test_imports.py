@@ -4,7 +4,8 @@ import threading
 import pytest
 
 from app.formats import files
-from tests.support.files import ENDINGS, draws, gains, imported, post_samples, refusal, stored_rows
+from tests.support.files import ENDINGS, draws, gains, imported, post_samples, refusal, saved_as, stored_rows
+from tests.support.sandbox import livecodebench_record
 from tests.support.service import eventually, finished, load_sums, select
 
 
@@ -100,6 +101,19 @@ async def test_references_that_are_not_numbers_go_to_the_symbolic_grader(api, da
     assert await draws(database, summary, "correct") == [(True,), (True,)]
 
 
+async def test_programs_are_run_against_a_datasets_tests(api, database, worker, any_sandbox):
+    tasks = saved_as("jsonl", [livecodebench_record(("1 2", "3"))])
+    await api.post("/datasets", params={"name": "code", "filename": "code.jsonl"}, content=tasks)
+    line = {"question_id": "sum", "output_list": ["```\nprint(3)\n```", "```\nprint(4)\n```", "No idea"]}
+    summary = await imported(api, [line], "s.json", k=3, dataset="code")
+    await finished(api, summary["id"])
+    assert await draws(database, summary, "correct, unreadable") == [
+        (True, False),
+        (False, False),
+        (False, True),
+    ]
+
+
 async def test_odd_characters_in_a_reply_are_recoverable(api, database):
     text = "\x00\ud800 \\boxed{5}"
     summary = await imported(api, [{"task": "t", "text": text, "reference": "5"}], "s.jsonl", k=1)
@@ -168,6 +182,8 @@ POSITIONED = "task,arm,replication,position,correct\n"
         (POSITIONED, {}, "holds no samples"),
         (row(a="111", b="1"), {}, "Set `panel` to the engine's arm: a, b"),
         (row(a="111", panel="1"), {"panel": "a"}, "A verifier cannot be named 'panel'"),
+        (row(Panel="1", panel="11"), {}, "line 3: the arms 'panel' and 'Panel' look like one"),
+        ({"a.csv": "id,correct\n01,1\n", "b.csv": "id,correct\n1,1\n"}, {}, "ids look like '01' and '1'"),
         (HELPED, {"k": 4}, "must be odd"),
         (HELPED, {"k": 7, "replications": 1}, "none are dealt"),
         (HELPED, {"k": 7, "votes": "weak=3"}, "Choose from: strong"),

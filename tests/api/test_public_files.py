@@ -57,6 +57,15 @@ async def test_a_log_too_small_for_the_panel_says_what_is_lacking(api, shared):
     assert "Set `k` to 1 or less" in await refusal(api, public(shared, "logs/inspect-epochs.eval"))
 
 
+@pytest.mark.parametrize(("benchmark", "models"), [("math500", 7), ("aime2025", 11)])
+async def test_the_recorded_files_join_on_their_problems(api, shared, benchmark, models):
+    paths = (shared / "data/recorded").glob(f"analysis_{benchmark}_*")
+    heads = {path.name: b"\n".join(path.read_bytes().splitlines()[:3]) for path in paths}
+    summary = await imported(api, heads, panel="Phi-4-reasoning", replications=10)
+    assert (summary["tasks"], len(summary["arms"])) == (3, models + 1)
+    assert [arm["lacking"] for arm in summary["arms"]] == [0] * (models + 1)
+
+
 async def test_recorded_answers_are_dealt_as_the_expected_results_were(api, database, shared):
     models = ["Datarus-R1-14B-preview", "gpt-oss-20b"]
     files = public(shared, *(f"recorded/analysis_aime2025_{model}.jsonl" for model in models))

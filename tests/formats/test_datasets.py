@@ -170,10 +170,16 @@ def test_a_cell_that_the_spreadsheet_has_changed_is_refused(read, cell):
         read("t.xlsx", workbook(Data=[["problem", "answer"], ["half", cell]]))
 
 
-def test_a_file_that_unpacks_past_the_limit_is_stopped(read, monkeypatch):
-    monkeypatch.setattr(files, "MAX_UNPACKED_BYTES", 1000)
+@pytest.mark.parametrize("ending", ["jsonl.gz", "xlsx", "parquet"])
+def test_a_file_that_unpacks_past_the_limit_is_stopped(read, monkeypatch, ending):
+    monkeypatch.setattr(files, "MAX_UNPACKED_BYTES", 100)
     with pytest.raises(TooLarge, match="unpacks to over"):
-        read("t.jsonl.gz", gzip.compress(b"\n" * 2000))
+        read(f"t.{ending}", saved_as(ending, RECORDS))
+
+
+def test_a_small_file_that_unpacks_without_end_is_stopped_early(read):
+    with pytest.raises(TooLarge, match="over 500 times its size"):
+        read("t.jsonl.gz", gzip.compress((b" " * 2**20 + b"\n") * 4) * 1000)
 
 
 @pytest.mark.parametrize("name", ["t.jsonl", "t.json"])

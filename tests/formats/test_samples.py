@@ -130,6 +130,11 @@ def test_an_inspect_log_gives_its_replies_labels_and_failures(read, ending):
     ]
 
 
+def test_an_inspect_log_reads_the_same_with_its_keys_in_another_order(read):
+    log = json.loads(inspect_log("json", [inspect_sample(1, 1, "12", "C")]))
+    assert read("log.json", json.dumps(dict(reversed(log.items()))), "text correct") == [("12", True)]
+
+
 def test_a_mapping_chooses_among_inspects_scorers(read):
     scores = {"match": {"value": "I"}, "judge": {"value": 1.0, "answer": "12"}}
     log = inspect_log("eval", [inspect_sample(1, 1, "12", scores=scores)])

@@ -44,7 +44,7 @@ def recognise(file: SourceFile, first: Record, records: Records, mapping: Mappin
     else:
         return None
     identified = any(
-        ours in mapping or not names.keys().isdisjoint(FIELDS[ours].aliases) for ours in ("task", "problem")
+        mapping.get(ours, not names.keys().isdisjoint(FIELDS[ours].aliases)) for ours in ("task", "problem")
     )
     return Layout(name, _flatten(file, records, split, identified), found)
 

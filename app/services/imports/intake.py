@@ -1,5 +1,6 @@
 """One pass over an import's files: each sample gets its task, its arm and its ballot."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -30,6 +31,10 @@ def has_labels(file: SourceFile, options: ImportOptions) -> bool:
     """Whether its first reply has a column for one."""
     samples = SampleReader(file, options.mapping, options.filter)
     return next(("correct" in sample.given for sample in samples if not judging.missing(sample)), True)
+
+
+def _loosely(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
 
 
 class Intake:
@@ -76,7 +81,8 @@ class Intake:
             )
 
     def _stage(self, file: int, sample: Sample) -> Staged:
-        task, source = self.tasks.meet(sample), self._source(file, sample)
+        source = self._source(file, sample)
+        task = self.tasks.meet(sample, source)
         self._note_place(source, sample)
         judged = self._ballot(file, sample, task)
         self.states[judged.state] += 1
@@ -115,13 +121,19 @@ class Intake:
         if name is None:
             raise BadValue("it names no arm. Fill it in")
         if name not in self.sources:
-            if len(self.sources) > MAX_VERIFIERS:
-                raise BadValue(f"{show(name)} is one arm too many: at most {MAX_VERIFIERS} verifiers fit")
+            self._check_new_arm(name)
             model = sample.model if "model" in sample.given or name in (PANEL, SAME_SOURCE) else name
             self.sources[name] = Source(len(self.sources), name, model, same_source=sample.same_source)
         source = self.sources[name]
         source.files.add(file)
         return source
+
+    def _check_new_arm(self, name: str) -> None:
+        if len(self.sources) > MAX_VERIFIERS:
+            raise BadValue(f"{show(name)} is one arm too many: at most {MAX_VERIFIERS} verifiers fit")
+        for other in self.sources:
+            if _loosely(other) == _loosely(name):
+                raise BadValue(f"the arms {show(name)} and {show(other)} look like one. Spell it one way")
 
     def _file_arm(self, file: int) -> str | None:
         name = self._file_arms[file]

@@ -119,6 +119,9 @@ def _stated(intake: Intake) -> list[int]:
 def _deal(intake: Intake, options: ImportOptions) -> Deal:
     engine = dealing.choose_engine(list(intake.sources.values()), options.panel)
     others = [source for source in intake.sources.values() if source is not engine]
+    for source in others:
+        if source.files.isdisjoint(engine.files):
+            intake.tasks.require_joined(engine, source)
     if intake.dealt:
         return dealing.deal(engine, others, k=options.k, votes=options.widths, at_most=options.replications)
     if options.replications:

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from app.domain.errors import TooLarge
+from app.domain.dealing import Source
+from app.domain.errors import InvalidInput, TooLarge
 from app.domain.samples import Sample, TaskFacts
 from app.domain.tasks import Task
 from app.domain.text import fingerprint
@@ -17,6 +18,8 @@ class MetTask:
     key: str
     reference: str | None = None
     has_text: bool = False
+    sources: int = 0
+    """A bit for each arm that answers it."""
     checked: bool = False
 
 
@@ -35,9 +38,10 @@ class TaskIndex:
     def __len__(self) -> int:
         return len(self._met)
 
-    def meet(self, sample: Sample) -> MetTask:
+    def meet(self, sample: Sample, source: Source) -> MetTask:
         key = self._key(sample)
         task = self._met.get(key) or self._add(key)
+        task.sources |= 1 << source.index
         if self._dataset is None:
             self._learn(task, sample)
         elif sample.reference and task.reference and sample.reference != task.reference:
@@ -53,6 +57,18 @@ class TaskIndex:
             )
         check_task(self._dataset[task.key] if self._dataset else Task(task.key, "", task.reference))
         task.checked = True
+
+    def require_joined(self, engine: Source, other: Source) -> None:
+        """Files that spell their ids differently would give an experiment with no complete row."""
+        masks = (1 << engine.index, 1 << other.index)
+        if not any(task.sources & masks[0] and task.sources & masks[1] for task in self._met.values()):
+            ours, theirs = (
+                next(key for key, task in self._met.items() if task.sources & mask) for mask in masks
+            )
+            raise InvalidInput(
+                f"{engine.name!r} and {other.name!r} share no task: their ids look like {show(ours)} and "
+                f"{show(theirs)}. Give both files the same ids, or map `task=` to join on the problem's text."
+            )
 
     def take_facts(self) -> list[TaskFacts]:
         """Those learnt since the last call. Texts are not kept here, since they can be most of a file."""
