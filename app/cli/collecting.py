@@ -83,7 +83,7 @@ async def _work(context: Context, experiment_id: int) -> bool:
             group.create_task(work_until(context.database, context.config, stop, only=experiment_id))
             while not stop.is_set():
                 if now := await _completion_if_reachable(context, experiment_id):
-                    advance(*collection.advance_of(now, has_worker=True))
+                    advance(*collection.advance_of(now, collecting=True))
                     if _is_over(now):
                         stop.set()
                         return False

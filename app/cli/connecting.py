@@ -2,11 +2,14 @@
 
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from app.cli.display.progress import progress
+from app.cli.views.collection import advance_of
 from app.client import Client, Experiment, InvalidInput
+from app.domain.progress import Completion
 from app.logs import start_logging
 
 
@@ -17,6 +20,13 @@ def connect(url: str | None, config: Path | None = None) -> Client:
     if config:
         raise InvalidInput("A service uses its own config. Leave out --config, or --url.")
     return Client(url, os.environ.get("BALLOTBANK_TOKEN"))
+
+
+@contextmanager
+def progress_of_draws(url: str | None) -> Iterator[Callable[[Completion], None]]:
+    """An `on_progress` for the client's waits. With no URL, the client does the grading itself."""
+    with progress() as advance:
+        yield lambda now: advance(*advance_of(now, grading=not url))
 
 
 @contextmanager

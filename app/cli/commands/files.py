@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from app.cli.connecting import connect, experiment_at
+from app.cli.connecting import connect, experiment_at, progress_of_draws
 from app.cli.display.document import Block, Heading, Paragraph
 from app.cli.display.progress import Advance, progress
 from app.cli.display.terminal import emit, show
@@ -107,7 +107,7 @@ def import_(
             with progress() as advance:
                 advance(0, None, f"reading {sources[0]}")
                 loaded = client.load_bundle(sources[0], name)
-            return _conclude(client, loaded, as_json=as_json)
+            return _conclude(client, url, loaded, as_json=as_json)
     with connect(url) as client:
         with progress() as advance:
             advance(0, None, "sending")
@@ -133,18 +133,18 @@ def import_(
         if not as_json:
             show(files.recognised(imported))
             print(flush=True)
-        return _conclude(client, imported, as_json=as_json)
+        return _conclude(client, url, imported, as_json=as_json)
 
 
 def _advance(advance: Advance, now: ImportProgress) -> None:
     advance(now.bytes_read, now.bytes_total, f"{now.stage}, {now.samples:,} samples")
 
 
-def _conclude(client: Client, stored: Imported | LoadedBundle, *, as_json: bool) -> None:
+def _conclude(client: Client, url: str | None, stored: Imported | LoadedBundle, *, as_json: bool) -> None:
     assert stored.id is not None, "only a preview has no id"
     experiment = client.experiment(stored.id)
-    with progress() as advance:
-        completion = experiment.wait_for_grades(on_progress=lambda now: advance(*collection.advance_of(now)))
+    with progress_of_draws(url) as watch:
+        completion = experiment.wait_for_grades(on_progress=watch)
     result = experiment.pivotal()
     data = dict(stored) | {"completion": completion, "pivotal": result}
     emit(data, _result(stored, completion, result), as_json=as_json)

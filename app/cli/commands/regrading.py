@@ -5,16 +5,13 @@ from typing import Annotated
 
 import typer
 
-from app.cli.connecting import experiment_at
+from app.cli.connecting import experiment_at, progress_of_draws
 from app.cli.display.document import Block, Command, Paragraph, Table
 from app.cli.display.figures import UNDEFINED, count, counted, points, points_interval
-from app.cli.display.progress import progress
 from app.cli.display.terminal import emit
 from app.cli.exits import Exit
 from app.cli.options import AsJson, Url, Which
-from app.cli.views import collection
 from app.client import InvalidInput
-from app.domain.progress import Completion
 from app.domain.regrades import BallotGrade, ChangedBallots, Grading, Regrade
 from app.domain.spec import Grader
 
@@ -47,11 +44,7 @@ def regrade(
     if last and (grader or code):
         raise InvalidInput("--last starts no regrade, so it takes no grader and no limits. Leave them out.")
     with experiment_at(url, which) as experiment:
-        with progress() as advance:
-
-            def watch(now: Completion) -> None:
-                advance(*collection.advance_of(now))
-
+        with progress_of_draws(url) as watch:
             found = (
                 experiment.last_regrade(on_progress=watch)
                 if last

@@ -11,7 +11,6 @@ import typer
 
 from app.cli.collecting import Outcome, collect
 from app.cli.display.document import warnings
-from app.cli.display.progress import progress
 from app.cli.display.terminal import emit, show
 from app.cli.options import AsJson, ConfigFile, Url
 from app.cli.process import opened, run_async
@@ -104,15 +103,15 @@ def _estimate_at(url: str, config: Path | None, file: SpecFile) -> Estimate:
 
 
 def _run_at(url: str, config: Path | None, file: SpecFile, retry: bool) -> Outcome:
-    from app.cli.connecting import connect
+    from app.cli.connecting import connect, progress_of_draws
 
     with connect(url, config) as client:
         experiment = client.create(file)
         show(warnings(experiment.describe().warnings), stderr=True)
         if retry:
             experiment.retry()
-        with progress() as advance:
-            completion = experiment.wait(on_progress=lambda now: advance(*collection.advance_of(now)))
+        with progress_of_draws(url) as watch:
+            completion = experiment.wait(on_progress=watch)
         return Outcome(
             id=experiment.id,
             name=file.spec.name,

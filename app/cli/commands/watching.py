@@ -5,10 +5,9 @@ from typing import Annotated
 
 import typer
 
-from app.cli.connecting import connect, experiment_at
+from app.cli.connecting import connect, experiment_at, progress_of_draws
 from app.cli.display.document import Block, Heading, Paragraph, Table, warnings
 from app.cli.display.figures import count, counted, dollars
-from app.cli.display.progress import progress
 from app.cli.display.terminal import emit
 from app.cli.options import AsJson, ConfigFile, Url, Which
 from app.cli.views import collection
@@ -68,8 +67,8 @@ def status(
     """Show an experiment's draws and spending, and why any draws are missing. It makes no model call."""
     with experiment_at(url, which) as experiment:
         if watch:
-            with progress() as advance:
-                experiment.wait(collect=False, on_progress=lambda now: advance(*collection.advance_of(now)))
+            with progress_of_draws(url) as watch:
+                experiment.wait(collect=False, on_progress=watch)
         view = experiment.describe()
         missing = experiment.missing_draws() if collection.lacks_draws(view.completion) else []
     emit(dict(view) | {"missing": missing}, _status(view, missing), as_json=as_json)

@@ -14,18 +14,24 @@ _STATES = ("planned", "pending", "banked", "exhausted", "failed", "skipped")
 _MOST_REASONS = 8
 
 
-def advance_of(completion: Completion, *, has_worker: bool = False) -> tuple[int, int, str]:
-    """For a progress bar. A draw is done once it is graded, or known to be missing."""
+def advance_of(
+    completion: Completion, *, collecting: bool = False, grading: bool = False
+) -> tuple[int, int, str]:
+    """For a progress bar. A draw is done once it is graded, or known to be missing.
+
+    The flags say what this process does itself, and so needs no worker for.
+    """
     draws, usage = completion.draws, completion.usage
     ungraded = sum(arm.ungraded for arm in completion.arms)
     done = draws.planned - draws.pending - ungraded
+    needs_worker = not collecting and (draws.pending or (ungraded and not grading))
     parts = [
         f"{done:,}/{draws.planned:,} draws",
         dollars(usage.cost_usd) if usage.cost_usd else None,
         f"{draws.failed:,} failed" if draws.failed else None,
         f"{failures:,} calls failed" if (failures := _failed_calls(completion)) else None,
         f"{ungraded:,} to grade" if ungraded else None,
-        "no worker is running" if draws.pending and not (has_worker or completion.workers) else None,
+        "no worker is running" if needs_worker and not completion.workers else None,
     ]
     return done, draws.planned, ", ".join(filter(None, parts))
 

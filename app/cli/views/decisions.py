@@ -16,37 +16,40 @@ from app.cli.display.figures import (
 )
 from app.cli.views.gains import about, gain_notes, marked, notes
 from app.domain.results.base import Estimate
-from app.domain.results.decisions import Matrix, Plan, Policies, Policy, Scores
+from app.domain.results.decisions import CostBasis, Matrix, Plan, Policies, Policy, Scores, VerifierPlan
 
-_COST_HEADS = {"cost_usd": "Cost of 1,000", "tokens": "Tokens", "calls": None}
+_COST_HEADS = {"cost_usd": ["Cost ×1,000"], "tokens": ["Tokens"], "calls": []}
 
 
 def policies(result: Policies) -> Iterator[Block]:
-    cost_head = _COST_HEADS[result.cost_basis]
-
-    def row(policy: Policy) -> list[str]:
-        cost = count(policy.tokens) if policy.cost_usd is None else dollars(1000 * policy.cost_usd)
-        return [
-            policy.label,
-            ("* " if policy.undominated else "") + percent(policy.accuracy),
-            points(policy.versus_panel),
-            points_interval(policy.versus_panel_ci),
-            decimal(policy.calls),
-            *([cost if result.cost_basis == "cost_usd" else count(policy.tokens)] if cost_head else []),
-        ]
-
     yield Table(
         "Rules that need no reference",
-        ["Rule", "Right (%)", "Against the vote (pp)", "95% interval", "Calls", *filter(None, [cost_head])],
-        list(map(row, result.policies)),
+        ["Rule", "Right (%)", "Change (pp)", "95% interval", "Calls", *_COST_HEADS[result.cost_basis]],
+        [
+            [
+                policy.label,
+                ("* " if policy.undominated else "") + percent(policy.accuracy),
+                points(policy.versus_panel),
+                points_interval(policy.versus_panel_ci),
+                decimal(policy.calls),
+                *_cost(policy, result.cost_basis),
+            ]
+            for policy in result.policies
+        ],
         notes(
             "* No other rule is as accurate and as cheap.",
-            f"Spending is for the average row. Of {counted(result.rows, 'row')}, {result.rows_close:,} are "
-            "close: their lead is at most 2.",
+            f"The change is from the plurality of {result.k}, and spending is for the average row. Of "
+            f"{counted(result.rows, 'row')}, {result.rows_close:,} are close: their lead is at most 2.",
             result.reason,
             *(policy.reason for policy in result.policies),
         ),
     )
+
+
+def _cost(policy: Policy, basis: CostBasis) -> list[str]:
+    if basis == "cost_usd":
+        return [dollars(policy.cost_usd and 1000 * policy.cost_usd)]
+    return [count(policy.tokens)] if basis == "tokens" else []
 
 
 def matrix(result: Matrix) -> Iterator[Block]:
@@ -79,21 +82,11 @@ def matrix(result: Matrix) -> Iterator[Block]:
 
 
 def plan(result: Plan) -> Iterator[Block]:
-    rows = []
-    for verifier in result.verifiers:
-        ways = {"tasks": verifier.by_tasks, "replications": verifier.by_replications}
-        now = [verifier.name, percent(verifier.width)]
-        rows += [
-            [
-                *now,
-                f"{getattr(way, f'more_{what}'):,} {what}",
-                count(way.calls),
-                count(way.tokens),
-                dollars(way.cost_usd),
-            ]
-            for what, way in ways.items()
-            if way
-        ] or [[*now, *[UNDEFINED] * 4]]
+    rows = [
+        [verifier.name, percent(verifier.width), *way]
+        for verifier in result.verifiers
+        for way in list(_ways(verifier)) or [[UNDEFINED] * 4]
+    ]
     yield Table(
         f"What an interval {100 * result.width:g} pp wide would take",
         ["Verifier", "Width now (pp)", "Add", "Calls", "Tokens", "Cost"],
@@ -107,6 +100,13 @@ def plan(result: Plan) -> Iterator[Block]:
             *(about(verifier.name, verifier.reason) for verifier in result.verifiers),
         ),
     )
+
+
+def _ways(verifier: VerifierPlan) -> Iterator[list[str]]:
+    for way, noun in ((verifier.by_tasks, "task"), (verifier.by_replications, "replication")):
+        if way:
+            more = way.more_tasks if noun == "task" else way.more_replications
+            yield [counted(more, noun), count(way.calls), count(way.tokens), dollars(way.cost_usd)]
 
 
 def scores(result: Scores) -> Iterator[Block]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from app.cli.display.document import Block, Paragraph, Table, warnings
 from app.cli.display.figures import count, counted
-from app.domain.imports import DatasetDetail, DatasetSummary, LoadedDataset, Recognised
+from app.domain.imports import DatasetDetail, DatasetSummary, ImportedArm, LoadedDataset, Recognised
 
 _MOST_VALUES = 8
 
@@ -44,15 +44,18 @@ def recognised(found: Recognised) -> Iterator[Block]:
     dealing = "Dealt in file order" if found.dealt else "Placed as the files say"
     yield Table(
         f"{counted(found.tasks, 'task')} × {counted(found.replications, 'replication')}, k = {found.k}",
-        ["Arm", "From", "Draws a row", "Samples", "Lacking"],
-        [[arm.name, arm.source, *map(count, (arm.width, arm.samples, arm.lacking))] for arm in found.arms],
+        ["Arm", "Draws a row", "Samples", "Lacking"],
+        [[_with_source(arm), *map(count, (arm.width, arm.samples, arm.lacking))] for arm in found.arms],
         [
             f"{dealing}: {counted(found.samples.used, 'sample')} used, {found.samples.left:,} left over.",
             grading,
         ],
-        words=(0, 1),
     )
     yield from warnings(found.warnings)
+
+
+def _with_source(arm: ImportedArm) -> str:
+    return arm.name if arm.source == arm.name else f"{arm.name} ({arm.source})"
 
 
 def _columns(read: Mapping[str, str]) -> str:

@@ -8,7 +8,7 @@ from app.domain.results.base import Gain
 from app.domain.spec import Ties, Voting
 
 GAIN_HEAD = ("Gain (pp)", "95% interval", "Pivotal rows", "Pivotal tasks")
-_EXPLORATORY = "† Exploratory: fewer than 30 tasks are pivotal, so the interval is too narrow."
+_EXPLORATORY = "† Exploratory: fewer than 30 tasks are pivotal, so the interval may be too narrow."
 
 
 def gain_cells(gain: Gain) -> list[str]:
@@ -48,9 +48,7 @@ def about(name: str, reason: str | None) -> str | None:
 
 
 def scheme_in_words(voting: Voting, ties: Ties) -> str:
-    if voting == "majority":
-        return "majority"
-    return f"plurality, ties {'split' if ties == 'split' else 'incorrect'}"
+    return "majority" if voting == "majority" else f"plurality, ties {ties}"
 
 
 def _is_exploratory(gain: Gain) -> bool:

@@ -66,7 +66,7 @@ def accuracy(result: Pivotal) -> Iterator[Block]:
     verifiers, panel = result.verifiers, result.panel
     yield Table(
         "Accuracy, %",
-        ["Verifier", "Rows", "One ballot", "Vote", "Verifier", "95% interval", "φ"],
+        ["Verifier", "Rows", "One ballot", "Vote", "Verifier alone", "95% interval", "φ"],
         [
             [
                 v.name,
@@ -209,7 +209,7 @@ def summary(result: Summary) -> Iterator[Block]:
     )
     yield Table(
         "Rows, and accuracy in %",
-        ["Experiment", "Verifier", "Rows", "One ballot", "Vote", "Verifier", "φ"],
+        ["Experiment", "Verifier", "Rows", "One ballot", "Vote", "Verifier alone", "φ"],
         [
             [
                 name,
