@@ -1,14 +1,9 @@
 """Every view has its own address. A `View` holds the reader's choices, and carries them into each link."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated
 from urllib.parse import urlencode
 
-from fastapi import Depends
-
-from app.api.dependencies import ExperimentId
 from app.domain.results.base import Scheme
-from app.domain.spec import Name, Ties, Voting
 
 _DEFAULTS = {"voting": "majority", "ties": "incorrect", "offset": 0}
 
@@ -37,15 +32,3 @@ class View:
 
     def rows(self, **choices: object) -> str | None:
         return self.page("/rows", **choices) if self.linked else None
-
-
-async def _view(
-    experiment_id: ExperimentId,
-    voting: Voting = "majority",
-    ties: Ties = "incorrect",
-    verifier: Name | None = None,
-) -> View:
-    return View(experiment_id, Scheme(voting, ties), verifier)
-
-
-ChosenView = Annotated[View, Depends(_view)]

@@ -1,10 +1,29 @@
-"""What a view leaves unsaid, filled in from the experiment."""
+"""The choices in a request's address, and what it leaves unsaid, filled in from the experiment."""
+
+from typing import Annotated
+
+from fastapi import Depends
 
 from app.api.dashboard.addresses import View
+from app.api.dependencies import ExperimentId
 from app.domain.descriptions import ExperimentView
 from app.domain.errors import NotFound
+from app.domain.results.base import Scheme
+from app.domain.spec import Name, Ties, Voting
 from app.services import experiments
 from app.services.context import Context
+
+
+async def _view(
+    experiment_id: ExperimentId,
+    voting: Voting = "majority",
+    ties: Ties = "incorrect",
+    verifier: Name | None = None,
+) -> View:
+    return View(experiment_id, Scheme(voting, ties), verifier)
+
+
+ChosenView = Annotated[View, Depends(_view)]
 
 
 def verifier_names(experiment: ExperimentView) -> list[str]:

@@ -8,8 +8,7 @@ from typing import Literal
 from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse
 
-from app.api.dashboard.addresses import ChosenView
-from app.api.dashboard.choices import settled, verifier_names
+from app.api.dashboard.choices import ChosenView, settled, verifier_names
 from app.api.dashboard.figures.catalogue import (
     HEADLINE,
     FigureName,

@@ -4,24 +4,19 @@ from dataclasses import asdict, replace
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Response
-from markupsafe import Markup
 
-from app.api.dashboard import studio
-from app.api.dashboard.addresses import ChosenView, View
-from app.api.dashboard.choices import settled, verifier_names
+from app.api.dashboard.addresses import View
+from app.api.dashboard.choices import ChosenView, settled, verifier_names
+from app.api.dashboard.prose import typeset_row
 from app.api.dashboard.rendering import PageRoute, page
 from app.api.dependencies import AppContext
-from app.domain.errors import Unavailable
 from app.domain.results.rows import RowFilter, RowResult
-from app.domain.row_detail import RowDetail
 from app.services import row_detail, rows
 from app.services.context import Context
 
 router = APIRouter(prefix="/ui/experiments/{id}", route_class=PageRoute, include_in_schema=False)
 
 _PAGE = 50
-_TYPESETTING_SECONDS = 15
-_LONGEST_TYPESET = 100_000
 
 Offset = Annotated[int, Query(ge=0, le=2**31)]
 ChosenRows = Annotated[RowFilter, Depends()]
@@ -64,6 +59,7 @@ async def row_page(
         limit=experiment.replications * len(experiment.arms),
     )
     where = replace(where, verifier=view.verifier, task=None)
+    is_code = row.reference is None and not experiment.has_identities
     return page(
         "row.html",
         experiment=experiment,
@@ -75,7 +71,8 @@ async def row_page(
         neighbours={} if at is None else await _neighbours(context, view, where, at),
         list_offset=(at or 0) // _PAGE * _PAGE,
         raw=raw,
-        typeset={} if raw else await _typeset(row),
+        is_code=is_code,
+        typeset={} if raw else await typeset_row(row, is_code=is_code),
     )
 
 
@@ -83,22 +80,3 @@ async def _neighbours(context: Context, view: View, where: RowFilter, at: int) -
     first = max(0, at - 1)
     found = await rows.page(context, view.experiment_id, view.scheme, where=where, offset=first, limit=3)
     return dict(enumerate(found.rows, first))
-
-
-async def _typeset(row: RowDetail) -> dict[str, Markup]:
-    """HTML by its source. A text that is not here is shown as it was written."""
-    replies = [attempt.text for draw in row.draws for attempt in draw.attempts if attempt.banked]
-    texts = [
-        text for text in (row.text, row.instructions, *replies) if text and len(text) <= _LONGEST_TYPESET
-    ]
-    try:
-        made = await studio.make(_in_the_studio, texts, seconds=_TYPESETTING_SECONDS) if texts else []
-    except Unavailable:
-        return {}
-    return dict(zip(texts, map(Markup, made), strict=True))
-
-
-def _in_the_studio(texts: list[str]) -> list[str]:
-    from app.api.dashboard.typesetting import typeset_all
-
-    return typeset_all(texts)

@@ -2,8 +2,7 @@
 
 from fastapi import APIRouter, Response
 
-from app.api.dashboard.addresses import ChosenView
-from app.api.dashboard.choices import settled
+from app.api.dashboard.choices import ChosenView, settled
 from app.api.dashboard.figures.catalogue import further_sources, headline_sources, inline
 from app.api.dashboard.rendering import PageRoute, page
 from app.api.dependencies import AppContext, ExperimentId

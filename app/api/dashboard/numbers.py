@@ -1,5 +1,7 @@
 """Numbers as pages and figures write them."""
 
+from decimal import Decimal
+
 from app.domain.results.base import Interval
 
 UNDEFINED = "–"
@@ -13,7 +15,7 @@ def points(fraction: float | None) -> str:
 
 
 def span(interval: Interval | None) -> str:
-    return f"[{points(interval[0])}, {points(interval[1])}]" if interval else "no interval"
+    return f"[{points(interval[0])}, {points(interval[1])}]" if interval else "(no interval)"
 
 
 def percent(fraction: float | None) -> str:
@@ -31,7 +33,7 @@ def number(value: float | None, decimals: int = 0) -> str:
 def dollars(amount: float | None) -> str:
     if amount is None:
         return UNDEFINED
-    return f"${amount:.6f}".rstrip("0") if 1e-6 <= amount < 0.01 else f"${amount:,.2f}"
+    return f"${Decimal(f'{amount:.2g}'):f}" if 0 < amount < 0.01 else f"${amount:,.2f}"
 
 
 def counted(count: int, noun: str) -> str:

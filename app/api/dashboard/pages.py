@@ -4,8 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from app.api.dashboard.addresses import ChosenView
-from app.api.dashboard.choices import settled
+from app.api.dashboard.choices import ChosenView, settled
 from app.api.dashboard.rendering import PageRoute, page
 from app.api.dependencies import AppContext
 from app.services import datasets, endpoints, experiments

@@ -1,5 +1,6 @@
 """From a template to a page, under a policy that lets nothing in it run or load."""
 
+import re
 from base64 import b64encode
 from collections.abc import Callable, Coroutine
 from functools import cache
@@ -12,6 +13,7 @@ from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
 from fastapi.routing import APIRoute
+from markupsafe import Markup, escape
 
 from app.api.dashboard import numbers
 from app.api.dashboard.terms import TERMS
@@ -69,6 +71,11 @@ class PageRoute(APIRoute):
         return handler
 
 
+def _with_code(message: str) -> Markup:
+    """Our messages put commands and options between backticks."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(message)))
+
+
 @cache
 def _environment() -> "Environment":
     from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -80,6 +87,6 @@ def _environment() -> "Environment":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update({name: getattr(numbers, name) for name in _FILTERS})
+    environment.filters.update({name: getattr(numbers, name) for name in _FILTERS}, with_code=_with_code)
     environment.globals.update(TERMS=TERMS, VERSION=version("ballotbank"))
     return environment

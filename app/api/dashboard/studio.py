@@ -8,7 +8,7 @@ import asyncio
 import multiprocessing
 import pickle
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import BrokenExecutor, Future
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -24,11 +24,13 @@ async def make(function: Callable[..., T], *arguments: object, seconds: float) -
     """Call a pure function there. The same arguments again give the result that was kept."""
     from pebble import ProcessExpired
 
+    if not _pool().active:
+        _pool.cache_clear()
     work: Future[T] = _scheduled(function, pickle.dumps(arguments), seconds)
     try:
         # Others may wait for the same work, so a reader who leaves must not cancel it.
         return await asyncio.shield(asyncio.wrap_future(work))
-    except (TimeoutError, ProcessExpired) as error:
+    except (TimeoutError, ProcessExpired, BrokenExecutor) as error:
         _scheduled.cache_clear()
         raise Unavailable(f"Drawing stopped, or took more than {seconds:g} s. Try again.") from error
 

@@ -4,7 +4,6 @@ The text is untrusted, and so is what the converters make of it: only listed tag
 """
 
 import re
-from collections.abc import Sequence
 from html import escape
 
 import nh3
@@ -27,6 +26,8 @@ _CODE_OR_FORMULA = re.compile(
     # As in Pandoc, "$5 and $6" is money. Models also write "$ x $".
     | \$(?P<tight>(?!\s)(?:\\.|[^$\\\n]|\n(?!\n))+(?<!\s))\$(?!\d)
     | \$[ ](?P<spaced>(?:\\.|[^$\\\n])+)[ ]\$(?!\d)
+    # In "2*3*4" these are operators, which Markdown would swallow.
+    | (?P<operator>(?<=[\w)])(?:\*(?=[\w(])|\*\*(?=\d)))
     | (?P<box>\\boxed\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*\})
     """,
     re.VERBOSE | re.DOTALL | re.MULTILINE,
@@ -54,16 +55,14 @@ _CLEANER = nh3.Cleaner(
 _LATEX = LatexToMathML(fancy_error=False)
 
 
-def typeset_all(texts: Sequence[str]) -> list[str]:
-    return [typeset(text) for text in texts]
-
-
 def typeset(text: str) -> str:
     formulas: list[str] = []
 
     def set_aside(match: re.Match[str]) -> str:
         if match.lastgroup is None:
             return match[0]
+        if match.lastgroup == "operator":
+            return match[0].replace("*", r"\*")
         formulas.append(_formula(match[match.lastgroup], match[0], match.lastgroup in _DISPLAYED))
         return f"{_HOLE}{len(formulas) - 1}{_HOLE}"
 

@@ -91,15 +91,22 @@ def terms(result: Pivotal, view: View) -> Canvas | None:
     axes = canvas.axes
     for x, (name, start, change, colour, kind, rows) in enumerate(steps):
         axes.bar(x, change, 0.56, bottom=start, color=colour)
-        top = (x, max(start, start + change))
-        axes.annotate(points(change), top, (0, 4), textcoords="offset points", ha="center", weight="bold")
+        beyond = (0, 4 if change >= 0 else -11)
+        axes.annotate(
+            points(change),
+            (x, start + change),
+            beyond,
+            textcoords="offset points",
+            ha="center",
+            weight="bold",
+        )
         canvas.mark_column(
             x, f"{name}: {points(change)} pp from {counted(rows, 'row')}", view.rows(only=kind)
         )
     axes.hlines([parts.help, gain], [0.28, 1.28], [0.72, 1.72], MUTED, linestyles=":", linewidth=0.9)
     axes.axhline(0, color=MUTED, linewidth=0.9)
     room = max(0.01, 0.16 * (parts.help - min(0, gain)))
-    axes.set(xlim=(-0.5, 2.5), ylim=(min(0, gain) - room / 3, parts.help + room), ylabel="pp")
+    axes.set(xlim=(-0.5, 2.5), ylim=(min(0, gain) - room, parts.help + room), ylabel="pp")
     axes.set_xticks(range(3), [f"{step[0]}, {counted(step[-1], 'row')}" for step in steps])
     axes.grid(axis="y")
     in_points(axes.yaxis)

@@ -71,7 +71,8 @@ class Canvas:
         self.mark(self.axes.axvspan(x - 0.5, x + 0.5), title, address)
 
     def mark_point(self, x: float, y: float, title: str, address: str | None) -> None:
-        inches_around = self.figure.dpi_scale_trans + ScaledTranslation(x, y, self.axes.transData)
+        to_the_point = ScaledTranslation(x, y, self.axes.transData)  # type: ignore[arg-type]
+        inches_around = self.figure.dpi_scale_trans + to_the_point
         area = Rectangle((-0.07, -0.07), 0.14, 0.14, transform=inches_around)
         self.axes.add_artist(area)
         self.mark(area, title, address)

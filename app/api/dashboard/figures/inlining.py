@@ -19,7 +19,7 @@ def for_a_page(svg: bytes, marks: Mapping[str, Mark]) -> bytes:
         if element.tag == "g" and (mark := marks.get(element.attrib.pop("id", ""))):
             _link(element, mark)
     root.attrib = {"viewBox": root.attrib["viewBox"], "role": "group"}
-    return ElementTree.tostring(root, encoding="utf-8")
+    return ElementTree.tostring(root, encoding="unicode").encode()
 
 
 def _local(name: str) -> str:

@@ -23,6 +23,7 @@ from app.api.dashboard.numbers import counted, percent, points, span
 from app.domain.results.decisions import Matrix, MatrixCell, Policies
 from app.domain.results.robustness import Degradation
 
+_LETTERS_ACROSS = 44
 _COSTS = {"cost_usd": "US dollars", "tokens": "Tokens", "calls": "Calls"}
 _RULES = {
     "one_sample": ("o", "Panel alone"),
@@ -86,7 +87,9 @@ def policies(result: Policies, view: View) -> Canvas | None:
             zorder=2 + bool(policy.undominated),
         )
         if policy.undominated:
-            axes.annotate(str(number), (cost, accuracy), (-5, 5), textcoords="offset points", ha="right")
+            # Neighbours on the frontier take turns, so that close ones do not collide.
+            beside = (4, 9) if frontier.index((cost, accuracy)) % 2 == 0 else (-8, 5)
+            axes.annotate(str(number), (cost, accuracy), beside, textcoords="offset points", ha="center")
         address = view.rows(voting="plurality", verifier=policy.verifier, only="pivotal")
         canvas.mark_point(cost, accuracy, f"{number}. {policy.label}: {percent(accuracy)}", address)
     for marker, label in dict.fromkeys(_RULES[policy.rule] for _, policy, _, _ in placed):
@@ -110,7 +113,14 @@ def matrix(result: Matrix, _view: View) -> Canvas | None:
     axes = canvas.axes
     axes.set(xlim=(-0.5, columns - 0.5), ylim=(rows - 0.5, -0.5), xlabel="Verifier", ylabel="Engine")
     names = [shortened(name, 24) for name in result.verifiers]
-    axes.set_xticks(range(columns), names, rotation=30, ha="right", rotation_mode="anchor")
+    slanted = columns * max(map(len, names)) > _LETTERS_ACROSS
+    axes.set_xticks(
+        range(columns),
+        names,
+        rotation=30 * slanted,
+        ha="right" if slanted else "center",
+        rotation_mode="anchor",
+    )
     axes.set_yticks(range(rows), [shortened(name, 24) for name in result.engines])
     axes.tick_params(length=0)
     axes.spines["bottom"].set_visible(False)
@@ -127,11 +137,12 @@ def _cell(canvas: Canvas, at: tuple[int, int], cell: MatrixCell, strongest: floa
         (HELPS if gain > 0 else HARMS, 0.06 + 0.5 * abs(gain) / strongest) if gain else (LINE, 0.5)
     )
     canvas.axes.add_patch(Rectangle(corner, 0.94, 0.92, color=colour, alpha=alpha, linewidth=0))
+    # A dagger, because readers take an asterisk for significance.
     exploratory = gain is not None and cell.pivotal.exploratory
     weight = "normal" if cell.finding == "undecided" else "bold"
-    canvas.axes.text(*at, points(gain) + "*" * exploratory, ha="center", va="center", weight=weight)
+    canvas.axes.text(*at, points(gain) + "†" * exploratory, ha="center", va="center", weight=weight)
     if exploratory:
-        canvas.exploratory = "* Exploratory: under 30 pivotal tasks."
+        canvas.exploratory = "† Exploratory: under 30 pivotal tasks."
     title = (
         f"{cell.verifier} verifies {cell.engine}: {points(gain)} {span(cell.pivotal.ci_task)}; "
         f"{counted(cell.pivotal.rows, 'pivotal row')}"

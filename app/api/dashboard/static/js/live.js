@@ -52,7 +52,8 @@ async function act(method, address, body) {
 document.addEventListener("click", (event) => {
   say("refusal");
   const { post, confirm } = event.target.closest("[data-post]")?.dataset ?? {};
-  if (post && (!confirm || window.confirm(confirm))) act("POST", post);
+  // The second half of a double click would land on the button that took the first one's place.
+  if (post && event.detail < 2 && (!confirm || window.confirm(confirm))) act("POST", post);
 
   const choice = event.target.closest("[data-in-place] a");
   if (choice && !(event.ctrlKey || event.metaKey || event.shiftKey)) {

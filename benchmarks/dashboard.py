@@ -1,0 +1,95 @@
+"""How soon the dashboard is usable on an experiment of a million draws, in headless Chromium.
+
+python -m benchmarks.dashboard [--draws 1000000] [--runs 5]
+
+Usable means that the counts are painted and that the script behind the controls has run. Every visit
+starts with an empty browser cache. The draws are simulated.
+"""
+
+import argparse
+import asyncio
+from statistics import median
+from time import perf_counter
+
+from playwright.async_api import Browser, Page
+
+from app.store.database import Database
+from benchmarks import rig
+from benchmarks.analysis import DRAWS_PER_ROW, fill
+from tests.support.browser import CHROMIUM, NO_CHROMIUM, chromium
+
+TASKS = 5000
+
+# Module scripts run before DOMContentLoaded. The browser's clock leaves out the time that Playwright takes.
+_USABLE_MS = """() => {
+    const [painted] = performance.getEntriesByName("first-contentful-paint");
+    const ran = performance.getEntriesByType("navigation")[0].domContentLoadedEventEnd;
+    return painted && ran && Math.max(painted.startTime, ran);
+}"""
+
+
+async def visit(browser: Browser, address: str, shown: str) -> tuple[Page, float]:
+    page = await browser.new_page()
+    page.set_default_timeout(600_000)
+    await page.goto(address)
+    await page.locator(shown).first.wait_for(state="attached")
+    return page, await (await page.wait_for_function(_USABLE_MS)).json_value()
+
+
+async def measure(browser: Browser, label: str, address: str, shown: str, runs: int) -> None:
+    """Each visit asks for the results, so later ones find the server busy with them."""
+    times = []
+    for _ in range(runs):
+        page, usable = await visit(browser, address, shown)
+        times.append(usable)
+        await page.close()
+    print(f"  {label:<34} first {times[0]:6.0f} ms, median {median(times):6.0f}, slowest {max(times):6.0f}")
+
+
+async def results_seconds(browser: Browser, address: str) -> tuple[float, float]:
+    began = perf_counter()
+    page, _ = await visit(browser, address, ".verdict")
+    verdict = perf_counter() - began
+    await page.locator("#decisions").wait_for()
+    await page.close()
+    return verdict, perf_counter() - began
+
+
+async def benchmark(store: rig.Store, service: rig.Service, replications: int, runs: int) -> None:
+    url, database = str(service.api.base_url), Database(store.database_url)
+    finished = await fill(database, "finished", TASKS, replications)
+    unseen = await fill(database, "unseen", TASKS, replications)
+    await database.close()
+    print(f"{TASKS * replications * DRAWS_PER_ROW:,} draws in each experiment")
+    async with chromium() as browser:
+        await measure(
+            browser, "progress view, finished", f"{url}/ui/experiments/{finished}", "#progress", runs
+        )
+        await results_seconds(browser, f"{url}/ui/experiments/{finished}")
+        for label in ("not yet analysed", "unchanged since"):
+            verdict, everything = await results_seconds(browser, f"{url}/ui/experiments/{unseen}")
+            print(f"  results, {label:<25} verdict {verdict:4.1f} s, every figure {everything:4.1f} s")
+
+        running = service.create(service.load_tasks(TASKS), replications)
+        await measure(
+            browser, "progress view, while collecting", f"{url}/ui/experiments/{running}", "#pace", runs
+        )
+        await measure(browser, "list of the three", url, ".listed .name", runs)
+        service.api.post(f"/experiments/{running}/cancel")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--draws", type=int, default=1_000_000)
+    parser.add_argument("--runs", type=int, default=5)
+    options = parser.parse_args()
+    if CHROMIUM is None:
+        parser.error(NO_CHROMIUM)
+    replications = -(-options.draws // (TASKS * DRAWS_PER_ROW))
+    with rig.endpoint() as endpoint, rig.store(endpoint) as store, store.serve() as service:
+        endpoint.reset(latency=1)
+        asyncio.run(benchmark(store, service, replications, options.runs))
+
+
+if __name__ == "__main__":
+    main()

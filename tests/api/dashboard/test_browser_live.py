@@ -1,0 +1,76 @@
+"""Watching and steering a run in a browser."""
+
+from playwright.async_api import expect
+
+from app.api.server import serving
+from tests.support.model import FINAL, PAUSING
+from tests.support.service import start
+
+
+async def test_a_run_is_paused_limited_resumed_and_cancelled(page, api):
+    experiment = await start(api, 2)
+    await page.goto(f"/ui/experiments/{experiment}")
+    state = page.locator("#state")
+    await page.get_by_label("in tokens").fill("50000")
+    await page.get_by_role("button", name="Pause").dblclick(delay=150)
+    await expect(state).to_have_text("Paused")
+    await expect(page.get_by_label("in tokens")).to_have_value("50000")
+    await page.get_by_role("button", name="Set limits").click()
+    await expect(page.locator("#progress")).to_contain_text("of a limit of 50,000")
+    await page.get_by_label("Limit in dollars").fill("5")
+    await page.keyboard.press("Enter")
+    await expect(page.locator("#refusal")).to_contain_text("has no price")
+    await page.get_by_role("button", name="Resume").click()
+    await expect(state).to_have_text("Running")
+
+    page.once("dialog", lambda dialog: dialog.accept())
+    await page.get_by_role("button", name="Cancel").click()
+    await expect(state).to_have_text("Cancelled")
+
+
+async def test_a_paused_endpoint_is_resumed_and_failed_draws_are_retried(page, api, model, worker):
+    model.script(PAUSING["402"], FINAL["filtered"])
+    await page.goto(f"/ui/experiments/{await start(api, 1, k=1, same_source=False)}")
+    await expect(page.locator("main .notice.danger")).to_contain_text("Insufficient Balance")
+    await page.get_by_role("button", name="Resume endpoint").click()
+    await expect(page.locator(".reasons")).to_contain_text("The prompt was filtered")
+    await page.get_by_role("button", name="Retry 1 failed").click()
+    await expect(page.locator("#progress")).to_contain_text("1 of 1 draw banked")
+
+
+async def test_polling_outlives_the_server(page, api, context):
+    experiment = await start(api, 2)
+    async with serving(context) as url:
+        await page.goto(f"{url}/ui/experiments/{experiment}")
+    await expect(page.locator("#offline")).to_contain_text("keeps trying")
+    await api.post(f"/experiments/{experiment}/pause")
+    async with serving(context, port=int(url.rpartition(":")[2])):
+        await expect(page.locator("#state")).to_have_text("Paused")
+        await expect(page.locator("#offline")).to_be_hidden()
+        await expect(page.locator(".verdicts")).to_be_visible()
+
+
+async def test_progress_is_polled_without_waiting_for_results_or_asking_for_them_again(page, api):
+    held = []
+    await page.route("**/parts/headline", lambda route: held.append(route))
+    await page.goto(f"/ui/experiments/{await start(api, 2)}")
+    await expect(page.locator("#rate")).to_have_text("no draw has finished lately")
+    await held[0].continue_()
+    await expect(page.locator("#robustness")).to_be_visible()
+    for _ in range(2):
+        await page.wait_for_event("request", lambda request: request.url == page.url)
+    assert len(held) == 1
+
+
+async def test_a_token_signs_the_browser_in_once(page, api, context):
+    experiment = await start(api, 2)
+    async with serving(context, token="open sesame") as url:
+        assert (await page.goto(url)).status == 401
+        assert (await page.goto(f"{url}/?token=guess")).status == 401
+        await page.goto(f"{url}/?token=open+sesame")
+        assert page.url == f"{url}/"
+        await page.get_by_role("link", name="trial").click()
+        await page.get_by_role("button", name="Pause").click()
+        await expect(page.locator("#state")).to_have_text("Paused")
+        await expect(page.locator(".verdicts")).to_be_visible()
+        assert page.url == f"{url}/ui/experiments/{experiment}"

@@ -1,0 +1,76 @@
+"""Reading results in a browser."""
+
+from playwright.async_api import expect
+
+from tests.support import backwards
+
+MARKUP = "<img src=x onerror=window.ran=1><script>window.ran=1</script>\"'{{7*7}}"
+PLANTED = "img[src=x], main script, [onerror], a[href^=javascript], .prose a, .prose img"
+
+
+async def test_every_choice_has_an_address_and_a_mark_leads_to_its_rows(page, api):
+    experiment = await backwards.imported(api)
+    await page.goto("/")
+    await expect(page.locator(".gains b")).to_have_text([backwards.WEAK, backwards.STRONG])
+    await page.get_by_role("link", name="backwards").click()
+    await page.get_by_role("link", name="Plurality").click()
+    await expect(page.locator("#verdict")).to_have_text("Verdict under plurality")
+    await page.get_by_role("link", name="strong", exact=True).click()
+    await expect(page.locator("#robustness")).to_contain_text("strong")
+    assert page.url.endswith(f"/ui/experiments/{experiment}?voting=plurality&verifier=strong")
+    await page.go_back()
+    await page.go_back()
+    await expect(page.locator("#verdict")).to_have_text("Verdict under majority")
+
+    await page.get_by_role("button", name="break-even").first.press("Enter")
+    await expect(page.locator("#term-break-even")).to_be_visible()
+    await page.keyboard.press("Escape")
+    await page.get_by_role("link", name="Tally 2: 6 rows").press("Enter")
+    await expect(page.locator(".rows caption")).to_have_text("6 rows")
+
+
+async def test_markup_in_names_and_replies_does_nothing(page, api, tmp_path):
+    reply = f"{MARKUP} $\\text{{<img src=x>}}$ [a](javascript:ran=1) ![b](http://127.0.0.2/b.png)\n\n"
+    experiment = await backwards.imported(api, MARKUP, weak=MARKUP, prefix=MARKUP, preamble=reply)
+    base = f"/ui/experiments/{experiment}"
+    report = tmp_path / "report.html"
+    report.write_bytes((await api.get(f"/experiments/{experiment}/report.html")).content)
+
+    async def stays_text(selector):
+        await expect(page.locator(selector).first).to_contain_text(MARKUP)
+        await expect(page.locator(".waiting")).to_have_count(0)
+        assert await page.locator(PLANTED).count() == 0
+        assert await page.evaluate("window.ran") is None
+
+    for address, selector in [
+        ("/", ".gains"),
+        (base, ".gains .mark title"),
+        (f"{base}/setup", "table"),
+        (report.as_uri(), ".verdict"),
+        (f"{base}/rows", ".rows tbody"),
+    ]:
+        await page.goto(address)
+        await stays_text(selector)
+    await page.locator(".rows tbody a").first.click()
+    await stays_text(".ballot .prose")
+    await page.get_by_role("link", name="As written").click()
+    await stays_text(".ballot .as-written")
+
+
+async def test_pages_fit_a_phone_and_figures_follow_the_dark_theme(page, api):
+    base = f"/ui/experiments/{await backwards.imported(api, 'n' * 200, weak='w' * 200)}"
+    await page.set_viewport_size({"width": 360, "height": 700})
+    await page.emulate_media(color_scheme="dark")
+    for address in (
+        "/",
+        "/ui/new",
+        "/ui/import",
+        f"{base}/rows",
+        f"{base}/row?task=t0",
+        f"{base}/setup",
+        base,
+    ):
+        await page.goto(address)
+        await expect(page.locator(".waiting")).to_have_count(0)
+        assert await page.evaluate("document.documentElement.scrollWidth") == 360, address
+    await expect(page.locator(".gains text", has_text="strong")).to_have_css("fill", "rgb(229, 233, 239)")
