@@ -1,5 +1,6 @@
 """A file of replies to samples, whichever tool wrote it."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from os.path import commonprefix
@@ -17,6 +18,8 @@ from app.formats.sample_fields import FIELDS, PREDICTION_NAMES
 from app.formats.values import BadValue
 
 _EMPTY = "it holds no samples. Give one reply a line, under a header if it is a table"
+# lm-evaluation-harness names the file after the task and the time, and its folder after the model.
+_HARNESS_NAME = re.compile(r"samples_.+_\d{4}-\d\d-\d\dT")
 _REPLY = ("text", "answer", "extracted", "correct")
 
 
@@ -59,13 +62,13 @@ def arm_names(files: Sequence[SourceFile]) -> list[str]:
     """What tells the files apart: `run_qwen.csv` and `run_phi.csv` hold the arms `qwen` and `phi`."""
     paths = [file.unpacked_name for file in files]
     stems = [path.stem for path in paths]
-    # lm-evaluation-harness names the folder after the model, and the file after the task and the time.
-    by_folder = len(set(stems)) < len(stems) or all(stem.startswith("samples_") for stem in stems)
-    folders = [path.parent.name for path in paths]
-    if by_folder and all(folders) and len(set(folders)) == len(folders):
-        return folders
     shared = commonprefix(stems).rfind("_") + 1 if len(set(stems)) > 1 else 0  # noqa: RUF071 - not paths
-    return [stem[shared:] or stem for stem in stems]
+    return [
+        path.parent.name
+        if path.parent.name and (stems.count(path.stem) > 1 or _HARNESS_NAME.match(path.stem))
+        else path.stem[shared:] or path.stem
+        for path in paths
+    ]
 
 
 def _lacks(what: str, expected: str, ours: str, record: Record) -> str:

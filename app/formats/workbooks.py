@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Collection, Iterator
 from itertools import chain, islice
 from typing import Any
+from zipfile import BadZipFile
 
 import openpyxl
 
@@ -17,7 +18,7 @@ from app.formats.values import ErrorCell
 warnings.filterwarnings("ignore", module="openpyxl")
 
 # openpyxl has no error of its own: these are what its parsers raise on damaged parts.
-_DAMAGED = (LookupError, TypeError, AttributeError, SyntaxError, ArithmeticError)
+_DAMAGED = (LookupError, TypeError, AttributeError, SyntaxError, ArithmeticError, BadZipFile)
 _MAX_ROWS = 2**20
 
 

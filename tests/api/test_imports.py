@@ -40,6 +40,11 @@ async def test_a_labelled_answer_is_the_identity_and_an_empty_one_abstains(api, 
     ]
 
 
+async def test_an_empty_text_cell_beside_an_answer_is_stored_as_no_text(api, database):
+    summary = await imported(api, "task,text,answer,correct\nt,,5,1\n", k=1)
+    assert await draws(database, summary, "r.text, extracted") == [(None, "5")]
+
+
 async def test_labels_without_answers_have_no_identities(api, database):
     await imported(api, "task,arm,replication,correct\nt,panel,0,1\nt,v,0,0\n", k=1)
     assert await select(database, "SELECT has_identities FROM experiments") == [(False,)]
@@ -89,6 +94,14 @@ async def test_samples_without_ids_join_on_the_problems_text(api, database):
     }
     summary = await imported(api, content, k=1, dataset=await load_sums(api, 3))
     assert await draws(database, summary, "key, correct") == [("t1", True), ("t1", False)]
+
+
+async def test_ids_that_count_from_another_start_are_not_joined(api):
+    content = {"a.csv": "id,problem,correct\n0,x,1\n1,y,0\n", "b.csv": "id,problem,correct\n1,x,1\n2,y,0\n"}
+    assert "b.csv, line 2: task '1' has here the text that task '0' has" in await refusal(api, content, k=1)
+    assert (await imported(api, content, k=1, map="task="))["tasks"] == 2
+    shifted = "id,problem,answer\nt1,What is 0 + 12?,12\n"
+    assert "ids do not match" in await refusal(api, shifted, name="s", k=1, dataset=await load_sums(api, 2))
 
 
 async def test_references_that_are_not_numbers_go_to_the_symbolic_grader(api, database, worker):
@@ -184,6 +197,7 @@ POSITIONED = "task,arm,replication,position,correct\n"
         (row(a="111", panel="1"), {"panel": "a"}, "A verifier cannot be named 'panel'"),
         (row(Panel="1", panel="11"), {}, "line 3: the arms 'panel' and 'Panel' look like one"),
         ({"a.csv": "id,correct\n01,1\n", "b.csv": "id,correct\n1,1\n"}, {}, "ids look like '01' and '1'"),
+        (HELPED, {"k": 7, "arm": "one"}, "line 9: the file holds several arms"),
         (HELPED, {"k": 4}, "must be odd"),
         (HELPED, {"k": 7, "replications": 1}, "none are dealt"),
         (HELPED, {"k": 7, "votes": "weak=3"}, "Choose from: strong"),

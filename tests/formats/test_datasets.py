@@ -88,6 +88,11 @@ def test_a_table_reads_the_same_however_it_was_saved(read, content):
         ("t.jsonl.gz", saved_as("jsonl.gz", RECORDS)[:-9], "cannot be unpacked"),
         ("t.parquet", "problem,answer\n", "cannot be read as Parquet"),
         ("t.xlsx", "problem,answer\n", "it is damaged"),
+        (
+            "t.xlsx",
+            saved_as("xlsx", RECORDS).replace(b"PK\x03\x04", b"PK\x03\x05"),
+            "not a readable workbook",
+        ),
         ("t.xls", "", "names no format"),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "bytes",

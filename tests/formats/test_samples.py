@@ -96,6 +96,8 @@ def test_lists_of_replies_give_a_sample_each(read, ending):
             "reference answer text score",
             [("4", None, "x", 2), ("4", None, "y", 3)],
         ),
+        ({"id": "t", "answer": "4", "samples": [{"answer": "5"}]}, "reference answer", [("4", "5")]),
+        ({"id": "t", "gold": "4", "answer": "4", "samples": [{"text": "x"}]}, "text answer", [("x", None)]),
         ({"target": "4", "replies": ["x", "y"]}, "task text", [("0", "x"), ("0", "y")]),
         ({"id": "t", "replies": []}, "task state", [("t", "failed")]),
     ],
@@ -192,7 +194,7 @@ def test_evalplus_results_give_programs_with_either_label(read):
         (["run_math_Phi-4.jsonl", "run_math_Qwen3.5.jsonl.gz"], ["Phi-4", "Qwen3.5"]),
         (["o1-mini.json", "o1-preview.json"], ["o1-mini", "o1-preview"]),
         (["out/phi/run.csv", "out/qwen/run.csv"], ["phi", "qwen"]),
-        (["phi/samples_gsm8k_10-00.jsonl", "qwen/samples_gsm8k_11-00.jsonl"], ["phi", "qwen"]),
+        (["phi/samples_gsm8k_2026-01-02T10-00.jsonl", "out/qwen.csv"], ["phi", "qwen"]),
         (["math_cot.jsonl"], ["math_cot"]),
     ],
 )

@@ -8,7 +8,7 @@ from app.formats.columns import normalise
 from app.formats.datasets import REFERENCE_NAMES
 from app.formats.files import Record, Records, SourceFile
 from app.formats.layouts import Layout
-from app.formats.sample_fields import FIELDS
+from app.formats.sample_fields import FIELDS, PREDICTION_NAMES
 from app.formats.values import BadValue, show
 
 _REPLY = ("text", "answer", "correct")
@@ -33,8 +33,10 @@ def recognise(file: SourceFile, first: Record, records: Records, mapping: Mappin
         found |= {"answer": f"{_PAIRS}[0]", "completion_tokens": f"{_PAIRS}[1]"}
         name, split = "lists of answers with token counts", _pairs
     elif column := next((names[name] for name in _holding_objects(first, names)), None):
-        name, split = "lists of reply objects", partial(_list, column=column)
+        name, split = "lists of reply objects", partial(_objects, column=column)
+        found |= _own_answer(first[column][0])
     elif models := [name for name, value in first.items() if _is_labelled(value)]:
+        found |= _own_answer(first[models[0]])
         found |= {"text": "solution"} if "solution" in first[models[0]] else {}
         name, split = "a column for each model", partial(_by_model, models=models)
     elif lists := _parallel_lists(first, names, mapping):
@@ -98,15 +100,28 @@ def _is_labelled(value: Any) -> bool:
     return isinstance(value, dict) and "is_correct" in value
 
 
-def _list(record: Record, column: str, kind: type = dict) -> list[Any]:
+def _list(record: Record, column: str, kind: type = object) -> list[Any]:
     items = record.get(column)
     if not isinstance(items, list) or not all(isinstance(item, kind) for item in items):
         raise BadValue(f"{show(column)} holds {show(items)}. Give it a list like the first line's")
     return items
 
 
+def _apart(reply: Record) -> Record:
+    """A reply's `answer` is the model's, and must not take the place of the problem's."""
+    return {"model_answer" if normalise(name) == "answer" else name: value for name, value in reply.items()}
+
+
+def _own_answer(reply: Record) -> dict[str, str]:
+    return {"answer": next((name for name in _apart(reply) if normalise(name) in PREDICTION_NAMES), "")}
+
+
+def _objects(record: Record, column: str) -> Iterator[Record]:
+    return map(_apart, _list(record, column, dict))
+
+
 def _zipped(record: Record, columns: Iterable[str]) -> Iterator[Record]:
-    lists = {column: _list(record, column, object) for column in columns}
+    lists = {column: _list(record, column) for column in columns}
     if len({len(items) for items in lists.values()}) > 1:
         lengths = ", ".join(f"{show(column)} has {len(items)}" for column, items in lists.items())
         raise BadValue(f"its lists differ in length: {lengths}. Give each an entry for every reply")
@@ -114,7 +129,7 @@ def _zipped(record: Record, columns: Iterable[str]) -> Iterator[Record]:
 
 
 def _pairs(record: Record) -> Iterator[Record]:
-    for pair in _list(record, _PAIRS, object):
+    for pair in _list(record, _PAIRS):
         answer, tokens = pair if isinstance(pair, list) and len(pair) == 2 else (pair, None)
         yield {f"{_PAIRS}[0]": answer, f"{_PAIRS}[1]": tokens}
 
@@ -125,4 +140,4 @@ def _by_model(record: Record, models: Iterable[str]) -> Iterator[Record]:
             continue
         if not isinstance(reply, dict):
             raise BadValue(f"{show(model)} holds {show(reply)}. Give it an object like the first line's")
-        yield reply | {"model": model, "position": 0}
+        yield _apart(reply) | {"model": model, "position": 0}

@@ -54,6 +54,7 @@ class Intake:
         self._rules = GRADERS.get(grader)
         self._judge = judging.by_grader(self._rules) if self._rules else judging.by_label
         self._file_arms = options.arm or arm_names(files)
+        self._renamed: dict[int, str | None] = {}
 
     @property
     def dealt(self) -> bool:
@@ -117,7 +118,7 @@ class Intake:
     def _source(self, file: int, sample: Sample) -> Source:
         name = sample.arm
         if self._options.arm or "arm" not in self.readers[file].columns.found:
-            name = self._file_arm(file)
+            name = self._file_arm(file, sample)
         if name is None:
             raise BadValue("it names no arm. Fill it in")
         if name not in self.sources:
@@ -135,7 +136,9 @@ class Intake:
             if _loosely(other) == _loosely(name):
                 raise BadValue(f"the arms {show(name)} and {show(other)} look like one. Spell it one way")
 
-    def _file_arm(self, file: int) -> str | None:
+    def _file_arm(self, file: int, sample: Sample) -> str | None:
+        if self._renamed.setdefault(file, sample.arm) != sample.arm:
+            raise BadValue("the file holds several arms, which one `arm` name would pool. Leave `arm` out")
         name = self._file_arms[file]
         if not self._options.arm and self._file_arms.count(name) > 1:
             raise BadValue(f"two files would both be the arm {show(name)}. Give each file an `arm` name")

@@ -8,6 +8,7 @@ from app.domain.dealing import Deal, Share
 from app.domain.errors import InvalidInput, TooLarge
 from app.domain.imports import ImportedArm, ImportedFile, ImportOptions, SampleCounts
 from app.domain.spec import MAX_DRAWS, SAME_SOURCE
+from app.domain.text import storable
 from app.formats.values import show
 from app.services.imports.intake import Intake
 from app.store import imports
@@ -72,7 +73,7 @@ def describe_files(intake: Intake) -> list[ImportedFile]:
             name=reader.file.name,
             format=reader.file.format,
             layout=reader.layout.name,
-            columns=reader.columns.found,
+            columns={ours: storable(theirs) for ours, theirs in reader.columns.found.items()},
             samples=reader.count,
         )
         for reader in intake.readers
@@ -98,7 +99,7 @@ def warnings(intake: Intake, plan: Plan) -> Iterator[str]:
 def _about_arms(intake: Intake, plan: Plan) -> Iterator[str]:
     panel, *verifiers = plan.arms
     if not verifiers:
-        yield "There is no verifier, so no gain. Add another model's file, or lower `k` to leave a control."
+        yield "There is no verifier, so no gain. Add another model's file, or more samples for the control."
     if (depth := plan.shares[0].source.depth) < panel.width:
         yield f"Most panels have {depth} of k = {panel.width} samples, and so are left out. Check `k`."
     for arm in plan.arms:

@@ -17,7 +17,7 @@ class MetTask:
     index: int
     key: str
     reference: str | None = None
-    has_text: bool = False
+    text_hash: int | None = None
     sources: int = 0
     """A bit for each arm that answers it."""
     checked: bool = False
@@ -41,7 +41,9 @@ class TaskIndex:
     def meet(self, sample: Sample, source: Source) -> MetTask:
         key = self._key(sample)
         task = self._met.get(key) or self._add(key)
-        task.sources |= 1 << source.index
+        if not task.sources & 1 << source.index:
+            task.sources |= 1 << source.index
+            self._check_text(task, sample)
         if self._dataset is None:
             self._learn(task, sample)
         elif sample.reference and task.reference and sample.reference != task.reference:
@@ -99,8 +101,18 @@ class TaskIndex:
                     "Name the dataset that these samples answer, or map task to another column"
                 )
             task.reference = self._dataset[key].reference
+            task.text_hash = fingerprint(self._dataset[key].text.strip())
         self._facts.append(TaskFacts(task.index, key, None, None))
         return task
+
+    def _check_text(self, task: MetTask, sample: Sample) -> None:
+        """Tools word a problem differently. But another task's very words mean that the ids are shifted."""
+        text = fingerprint(sample.problem) if sample.problem else None
+        if text and task.text_hash not in (None, text) and text in self._by_text:
+            raise BadValue(
+                f"task {show(task.key)} has here the text that task {show(self._by_text[text])} has "
+                "elsewhere, so the ids do not match. Map `task=` to join on the problem's text"
+            )
 
     def _learn(self, task: MetTask, sample: Sample) -> None:
         if sample.reference and task.reference and sample.reference != task.reference:
@@ -108,8 +120,11 @@ class TaskIndex:
                 f"task {show(task.key)} has the reference {show(sample.reference)} here and "
                 f"{show(task.reference)} earlier. Check that one id means one task, or name a `dataset`"
             )
-        text = None if task.has_text else sample.problem
+        text = sample.problem if task.text_hash is None else None
         reference = None if task.reference else sample.reference
         if text or reference:
             self._facts.append(TaskFacts(task.index, task.key, text, reference))
-            task.has_text, task.reference = task.has_text or bool(text), task.reference or reference
+            task.reference = task.reference or reference
+        if text:
+            task.text_hash = fingerprint(text)
+            self._by_text.setdefault(task.text_hash, task.key)
