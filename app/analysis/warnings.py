@@ -30,7 +30,7 @@ def _duplicate_panels(study: Study) -> Iterator[str]:
         )
     # A sum of hashes stands for a panel's replies in any order.
     varied = np.column_stack([task, replies.sum(axis=1)])[~uniform]
-    later = len(varied) - np.count_nonzero(np.bincount(varied[:, 0]))
+    later = len(varied) - int(np.count_nonzero(np.bincount(varied[:, 0])))
     repeats = len(varied) - len(distinct(varied)[0])
     if 2 * repeats > later:
         yield (
