@@ -143,7 +143,7 @@ class Results:
         """The file gets its name only once it is whole."""
         try:
             if target.exists() and not overwrite:
-                raise Conflict(f"{target} exists. Choose another name, or ask to overwrite it.")
+                raise Conflict(f"{target} exists. Choose another name, or give --force (overwrite=True).")
             with TemporaryDirectory(prefix=".partial-", dir=target.parent) as folder:
                 draft = Path(folder, "draft")
                 with (

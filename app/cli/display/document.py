@@ -39,6 +39,8 @@ class Table:
     notes: Sequence[str] = ()
     words: Collection[int] = (0,)
     """The columns that hold words. The others hold numbers, which are set right and never broken."""
+    repeated: int = 0
+    """If set, a narrow terminal shows it in pieces, each of which starts with so many columns again."""
 
 
 Block = Heading | Paragraph | Command | Table

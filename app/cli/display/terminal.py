@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pydantic_core import to_jsonable_python
 from rich import box
@@ -62,11 +63,32 @@ def _lines(block: Block, console: Console) -> list[Text]:
         case Table():
             title = _wrap(Text(inert(block.title), "bold"), console) if block.title else []
             notes = [line for note in block.notes for line in _wrap(Text(inert(note), "dim"), console)]
-            return [*title, *_grid(block, console), *notes]
+            grids = [
+                line for piece in _pieces(block, console.width) for line in (Text(), *_grid(piece, console))
+            ]
+            return [*title, *grids[1:], *notes]
 
 
 def _wrap(text: Text, console: Console) -> list[Text]:
     return list(text.wrap(console, min(console.width, _WIDEST_PROSE)))
+
+
+def _pieces(table: Table, room: int) -> list[Table]:
+    if not table.repeated:
+        return [table]
+    widths = [max(map(cell_len, column)) + _GAP for column in zip(table.head, *table.rows, strict=True)]
+    first = list(range(table.repeated))
+    pieces = [first]
+    for index in range(table.repeated, len(widths)):
+        if pieces[-1] != first and sum(widths[at] for at in (*pieces[-1], index)) - _GAP > room:
+            pieces.append(first)
+        pieces[-1] = [*pieces[-1], index]
+    return [
+        replace(
+            table, head=[table.head[at] for at in kept], rows=[[row[at] for at in kept] for row in table.rows]
+        )
+        for kept in pieces
+    ]
 
 
 def _grid(table: Table, console: Console) -> list[Text]:

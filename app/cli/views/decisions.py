@@ -59,7 +59,7 @@ def matrix(result: Matrix) -> Iterator[Block]:
     def gain(engine: str, verifier: str) -> str:
         if (cell := cells.get((engine, verifier))) is None:
             return UNDEFINED
-        return marked(cell.pivotal).replace(" ", "") + ("" if cell.finding == "undecided" else "*")
+        return "*" * (cell.finding != "undecided") + marked(cell.pivotal).replace(" ", "")
 
     verifiers_only = [
         f"{numbers[name]} is {name}." for name in result.verifiers if name not in result.engines
@@ -78,6 +78,7 @@ def matrix(result: Matrix) -> Iterator[Block]:
             *(cell.pivotal.reason for cell in result.cells if cell.pivotal.gain is None),
         ),
         words=(1,),
+        repeated=2,
     )
 
 

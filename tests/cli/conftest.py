@@ -1,0 +1,1 @@
+from tests.support.commands import endpoint, folder, portal, project, service  # noqa: F401

@@ -1,0 +1,68 @@
+import pytest
+
+from app.cli.views.report import SECTIONS
+from app.store.database import Database
+from tests.support.commands import ballotbank, data, prose, write_samples
+from tests.support.panels import generated, store
+
+
+@pytest.fixture
+def stored(service, portal, database_url):
+    async def put(rows, name, **options):
+        database = Database(database_url)
+        await store(database, rows, name, **options)
+        await database.close()
+
+    return lambda rows, name, **options: portal.call(lambda: put(rows, name, **options))
+
+
+@pytest.fixture
+def varied(stored):
+    columns = {f"t{task}": {"level": task % 2} for task in range(12)}
+    stored(
+        generated(1, widths={"v": 1, "seven": 7}),
+        "varied",
+        columns=columns,
+        models={"panel": "a", "v": "b", "seven": "c"},
+    )
+
+
+def test_a_whole_report_shows_every_analysis_within_80_columns(varied):
+    printed = ballotbank("report", "varied").stdout
+    assert max(map(len, printed.splitlines())) <= 80
+    titles = "Rows accounted|Why the gain|at each tally|Verifier against|Rules that|Smaller panels|chance p"
+    titles += (
+        "|Without escalated|missing verdicts|By level|each engine|Reward-model|would take|Reporting|Audits"
+    )
+    assert [title for title in titles.split("|") if title not in printed] == []
+    assert "Gain on pivotal rows, by majority (provisional)" in printed
+
+
+def test_sections_come_from_the_same_figures_as_the_whole_report(varied):
+    scheme = ("--voting", "plurality", "--ties", "split")
+    whole = data("report", "varied", *scheme)
+    parts = data("report", "varied", "-s", ",".join(SECTIONS), "--by", "level", *scheme)
+    assert parts.pop("pivotal") == whole["plurality"]
+    assert parts == {analysis: whole[analysis] for analysis in parts}
+    printed = prose("report", "varied", "-s", "panel-sizes", "--width", 30, *scheme)
+    assert "Smaller panels (plurality, ties split; provisional)" in printed
+    assert "an interval 30 pp wide" in printed
+    assert "Gain on pivotal rows" not in printed
+
+
+def test_degenerate_data_is_reported_with_reasons_in_every_format(stored):
+    stored(generated(1, k=1, tasks=1, replications=1, missing=2), "empty")
+    for format in ("text", "markdown", "latex"):
+        printed = prose("report", "empty", "--format", format)
+        assert "n/a" in printed
+        assert "None" not in printed
+        assert "nan" not in printed.split()
+
+
+def test_several_experiments_give_one_table_with_names_escaped(service):
+    for name in ("one", "50% & b_c|d"):
+        ballotbank("import", write_samples(), "--k", 3, "--name", name)
+    assert r"50\% \& b\_c\textbar{}d & good & $^\dagger$ +66.7" in prose("report", "--format", "latex")
+    assert r"| 50% \& b\_c\|d | good | † +66.7 |" in prose("report", 1, 2, "--format", "markdown")
+    assert "Name exactly one" in prose("report", 1, 2, "-s", "plan", code=2)
+    assert "Choose from: pivotal" in prose("report", 1, "-s", "plans", code=2)
