@@ -6,7 +6,7 @@ from fastapi import FastAPI, Response
 from fastapi.staticfiles import StaticFiles
 
 from app.api.dashboard import downloads, drilldown, fragments, pages
-from app.api.dashboard.rendering import STATIC
+from app.api.dashboard.rendering import PAGE_STYLES, STATIC, stylesheet
 
 
 class _Revalidated(StaticFiles):
@@ -18,7 +18,13 @@ class _Revalidated(StaticFiles):
         return response
 
 
+async def _styles() -> Response:
+    """As one file, since nothing is painted until the last has come."""
+    return Response(stylesheet(PAGE_STYLES), media_type="text/css", headers={"Cache-Control": "no-cache"})
+
+
 def add_dashboard(app: FastAPI) -> None:
     for module in (pages, fragments, drilldown, downloads):
         app.include_router(module.router)
+    app.add_api_route("/static/dashboard.css", _styles, include_in_schema=False)
     app.mount("/static", _Revalidated(directory=STATIC))

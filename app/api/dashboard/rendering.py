@@ -36,6 +36,7 @@ _HEADERS = {
 }
 _FILTERS = ("points", "span", "percent", "percent_span", "number", "dollars", "counted", "share_done")
 _REPORT_STYLES = ("theme", "layout", "components", "results")
+PAGE_STYLES = (*_REPORT_STYLES, "progress", "rows", "prose", "forms")
 
 
 def render(template: str, /, **values: object) -> str:
@@ -48,9 +49,14 @@ def page(template: str, /, *, status: int = 200, **values: object) -> HTMLRespon
 
 def standalone(template: str, /, **values: object) -> str:
     """A file has no headers and no neighbours, so it carries its own styles and its own policy."""
-    styles = "".join((STATIC / "css" / f"{name}.css").read_text("utf-8") for name in _REPORT_STYLES)
+    styles = stylesheet(_REPORT_STYLES)
     digest = b64encode(sha256(styles.encode()).digest()).decode()
     return render(template, styles=styles, policy=f"{_NOTHING_ELSE}; style-src 'sha256-{digest}'", **values)
+
+
+@cache
+def stylesheet(names: tuple[str, ...]) -> str:
+    return "".join((STATIC / "css" / f"{name}.css").read_text("utf-8") for name in names)
 
 
 class PageRoute(APIRoute):

@@ -27,6 +27,9 @@ async def test_every_choice_has_an_address_and_a_mark_leads_to_its_rows(page, ap
     await page.keyboard.press("Escape")
     await page.get_by_role("link", name="Tally 2: 6 rows").press("Enter")
     await expect(page.locator(".rows caption")).to_have_text("6 rows")
+    await page.go_back()
+    await page.get_by_role("link", name="Tally 1: 2 rows").click()
+    await expect(page.locator(".rows caption")).to_have_text("2 rows")
 
 
 async def test_markup_in_names_and_replies_does_nothing(page, api, tmp_path):

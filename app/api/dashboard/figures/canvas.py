@@ -60,11 +60,13 @@ class Canvas:
         self.marks: dict[str, Mark] = {}
         self.exploratory = ""
         """The note on how exploratory results are drawn, if the figure has any."""
+        self.key: list[str] = []
+        """What its numbers stand for. A page has a table for that, but a file stands alone."""
 
     def mark(self, area: Patch, title: str, address: str | None) -> None:
         """Make an area of the axes answer to the pointer and the keyboard. On paper it is invisible."""
         name = f"mark-{len(self.marks)}"
-        area.set(gid=name, facecolor=INK, alpha=0, linewidth=0, zorder=10)
+        area.set(gid=name, fill=False, linewidth=0, zorder=10)
         self.marks[name] = Mark(printable(title), address)
 
     def mark_column(self, x: float, title: str, address: str | None) -> None:

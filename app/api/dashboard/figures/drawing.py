@@ -36,7 +36,7 @@ def draw_figure(name: FigureName, result: VotedResult, view: View, file_format: 
         canvas = _PLOTS[name](result, view)
         if canvas is None:
             return None
-        _label(canvas, result)
+        _label(canvas, result, [] if file_format == "inline" else canvas.key)
         file = BytesIO()
         if file_format == "png":
             canvas.figure.savefig(file, format="png", dpi=300)
@@ -45,12 +45,13 @@ def draw_figure(name: FigureName, result: VotedResult, view: View, file_format: 
     return for_a_page(file.getvalue(), canvas.marks) if file_format == "inline" else file.getvalue()
 
 
-def _label(canvas: Canvas, result: VotedResult) -> None:
+def _label(canvas: Canvas, result: VotedResult, key: list[str]) -> None:
     """In the figure itself, so that the caveats go wherever it is pasted."""
     caveats = {
         "Simulated data.": result.simulated,
         "Provisional.": result.provisional,
         canvas.exploratory: canvas.exploratory,
     }
-    if note := " ".join(text for text, holds in caveats.items() if holds):
+    canvas.figure.set_figheight(canvas.figure.get_figheight() + 0.14 * len(key))
+    if note := "\n".join([*key, " ".join(text for text, holds in caveats.items() if holds)]).strip():
         canvas.figure.supxlabel(note, x=0.01, ha="left", fontsize=8, color=MUTED)

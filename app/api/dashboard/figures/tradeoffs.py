@@ -87,6 +87,7 @@ def policies(result: Policies, view: View) -> Canvas | None:
             zorder=2 + bool(policy.undominated),
         )
         if policy.undominated:
+            canvas.key.append(f"{number}. {shortened(policy.label, 70)}")
             # Neighbours on the frontier take turns, so that close ones do not collide.
             beside = (4, 9) if frontier.index((cost, accuracy)) % 2 == 0 else (-8, 5)
             axes.annotate(str(number), (cost, accuracy), beside, textcoords="offset points", ha="center")

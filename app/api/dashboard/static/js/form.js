@@ -38,7 +38,7 @@ export function showError(field, message) {
   const error = field?.querySelector(":scope > .error") ?? document.getElementById("general-error");
   error.textContent = message;
   error.id ||= `error-${Math.random().toString(36).slice(2)}`;
-  const control = field?.querySelector("input, select");
+  const control = field?.querySelector("[name], [type=file]");
   control?.setAttribute("aria-invalid", "true");
   control?.setAttribute("aria-describedby", error.id);
 }
