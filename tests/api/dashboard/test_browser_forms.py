@@ -26,6 +26,7 @@ async def test_a_newcomer_starts_an_experiment_watches_it_finish_and_opens_a_har
     model.answer_with(two_of_three_are_right)
     await page.goto("/")
     await page.get_by_role("main").get_by_role("link", name="New experiment").click()
+    await page.wait_for_url("**/ui/new")
     await page.get_by_label("Or upload one").set_input_files(file("sums.jsonl", sums(6).encode()))
     await expect(page.get_by_label("Dataset")).to_have_value("sums")
     await page.locator("[name=name]").fill("from the form")

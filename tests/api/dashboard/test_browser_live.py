@@ -70,7 +70,7 @@ async def test_a_token_signs_the_browser_in_once(page, api, context):
         await page.goto(f"{url}/?token=open+sesame")
         assert page.url == f"{url}/"
         await page.get_by_role("link", name="trial").click()
+        await expect(page.locator(".verdicts")).to_be_visible()
         await page.get_by_role("button", name="Pause").click()
         await expect(page.locator("#state")).to_have_text("Paused")
-        await expect(page.locator(".verdicts")).to_be_visible()
         assert page.url == f"{url}/ui/experiments/{experiment}"

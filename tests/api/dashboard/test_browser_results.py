@@ -13,7 +13,7 @@ async def test_every_choice_has_an_address_and_a_mark_leads_to_its_rows(page, ap
     await page.goto("/")
     await expect(page.locator(".gains b")).to_have_text([backwards.WEAK, backwards.STRONG])
     await page.get_by_role("link", name="backwards").click()
-    await page.get_by_role("link", name="Plurality").click()
+    await page.get_by_role("link", name="Plurality", exact=True).click()
     await expect(page.locator("#verdict")).to_have_text("Verdict under plurality")
     await page.get_by_role("link", name="strong", exact=True).click()
     await expect(page.locator("#robustness")).to_contain_text("strong")

@@ -29,9 +29,10 @@ export function markPreviewStale() {
   document.getElementById("preview").classList.add("stale");
 }
 
-export function clearErrors() {
-  for (const error of form.querySelectorAll(".error")) error.textContent = "";
-  for (const control of form.querySelectorAll("[aria-invalid]")) control.ariaInvalid = null;
+export function clearErrors(sparedField) {
+  const within = (selector) => [...form.querySelectorAll(selector)].filter((found) => !sparedField?.contains(found));
+  for (const error of within(".error")) error.textContent = "";
+  for (const control of within("[aria-invalid]")) control.ariaInvalid = null;
 }
 
 export function showError(field, message) {

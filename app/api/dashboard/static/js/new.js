@@ -56,7 +56,8 @@ async function estimate() {
   const own = (latest = Symbol());
   const answer = await call("POST", "/experiments/estimate", { ...spec(), name: "estimate" }).catch((refusal) => refusal);
   if (own !== latest) return;
-  clearErrors();
+  // An estimate says nothing about a file that was refused.
+  clearErrors(document.getElementById("upload").closest(".field"));
   if (answer instanceof Error) showRefusal(answer);
   else showEstimate(answer);
 }
