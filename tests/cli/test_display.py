@@ -1,3 +1,5 @@
+import io
+
 import pytest
 from markdown_it import MarkdownIt
 from rich.console import Console
@@ -55,6 +57,11 @@ def test_a_matrix_that_is_too_wide_is_shown_in_pieces():
     table = Table("", ["Engine", "1", "2", "3"], [["small", "+11.1", "+22.2", "+33.3"]], repeated=1)
     rows = [line.split() for line in on_a_terminal([table], 20) if "small" in line]
     assert rows == [["small", "+11.1", "+22.2"], ["small", "+33.3"]]
+
+
+def test_a_terminal_without_unicode_still_shows_a_gains_sign():
+    console = Console(file=io.TextIOWrapper(io.BytesIO(), "ascii"))
+    assert [line.plain for line in lay_out([Paragraph("† −20.6")], console)] == ["^ -20.6"]
 
 
 def test_figures_never_pass_off_the_unknown_or_the_small_as_zero():

@@ -67,8 +67,8 @@ def status(
     """Show an experiment's draws and spending, and why any draws are missing. It makes no model call."""
     with experiment_at(url, which) as experiment:
         if watch:
-            with progress_of_draws(url) as watch:
-                experiment.wait(collect=False, on_progress=watch)
+            with progress_of_draws(url) as on_progress:
+                experiment.wait(collect=False, on_progress=on_progress)
         view = experiment.describe()
         missing = experiment.missing_draws() if collection.lacks_draws(view.completion) else []
     emit(dict(view) | {"missing": missing}, _status(view, missing), as_json=as_json)

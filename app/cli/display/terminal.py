@@ -16,6 +16,8 @@ from app.cli.display.document import Block, Command, Document, Heading, Paragrap
 
 _STYLES: dict[Tone, str] = {"plain": "", "good": "green", "bad": "red", "warning": "yellow", "quiet": "dim"}
 _CELL_STYLES = {"helps": "green", "harms": "red", "failed": "red", "paused": "yellow"}
+# One character for one, so that columns stay in line.
+_IN_ASCII = str.maketrans("−×†→·", "-x^>*")
 _WIDEST_PROSE = 100
 _GAP = 2
 _ROOMY_WORDS, _NARROWEST_WORDS = 30, 11
@@ -47,6 +49,8 @@ def lay_out(document: Document, console: Console) -> list[Text]:
         previous = block
     for line in lines:
         line.rstrip()
+        if console.options.ascii_only:
+            line.plain = line.plain.translate(_IN_ASCII)
     return lines
 
 

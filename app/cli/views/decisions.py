@@ -75,6 +75,7 @@ def matrix(result: Matrix) -> Iterator[Block]:
             " ".join(["Columns are the verifiers, by number.", *verifiers_only]),
             f"* The 95% interval excludes zero. {result.note}",
             *gain_notes((cell.pivotal for cell in result.cells), with_reasons=False),
+            *(cell.reason for cell in result.cells),
             *(cell.pivotal.reason for cell in result.cells if cell.pivotal.gain is None),
         ),
         words=(1,),
