@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from platformdirs import user_data_path
-from pydantic import Field, SecretStr, ValidationError
+from pydantic import Field, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from app.domain.config import Config
 from app.domain.endpoints import well_known
-from app.domain.errors import InvalidInput, describe_invalid
+from app.domain.errors import InvalidInput, validated
 
 DEFAULT_CONFIG = Path("ballotbank.toml")
 
@@ -28,17 +28,14 @@ def load_config(path: Path | None) -> Config:
     """The file's endpoints, and the well-known providers whose key variable is set."""
     if path is None and DEFAULT_CONFIG.exists():
         path = DEFAULT_CONFIG
-    try:
-        config = Config.model_validate(read_toml(path) if path else {})
-    except ValidationError as error:
-        raise InvalidInput(f"{path}: {describe_invalid(error)}.") from error
+    config = validated(Config, read_toml(path) if path else {}, path)
     return config.model_copy(update={"endpoints": well_known(os.environ) | config.endpoints})
 
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise InvalidInput(f"{path} is not valid TOML: {error}. Mend that line.") from error
 
 

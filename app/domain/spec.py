@@ -16,6 +16,7 @@ MAX_DRAWS = 20_000_000
 MAX_REPLICATIONS = 10_000
 MAX_VERIFIERS = 100
 MAX_WIDTH = 255
+MAX_NESTING = 50
 
 Grader = Literal["numeric", "symbolic", "code"]
 Gate = Literal["always", "pivotal"]
@@ -69,13 +70,15 @@ Budgets = Annotated[
 Scalar = str | bool | int | float | None
 
 
-def _leaves(value: Any) -> Iterator[Any]:
+def _leaves(value: Any, depth: int = 0) -> Iterator[Any]:
+    if depth > MAX_NESTING:
+        raise ValueError(f"is nested more than {MAX_NESTING} deep. Flatten it")
     if isinstance(value, dict):
         yield from value
         value = list(value.values())
     if isinstance(value, list):
         for item in value:
-            yield from _leaves(item)
+            yield from _leaves(item, depth + 1)
     else:
         yield value
 
@@ -93,6 +96,8 @@ class Input(BaseModel):
                 raise ValueError("holds a NUL or half of a surrogate pair. Remove that character")
             if isinstance(leaf, float) and not isfinite(leaf):
                 raise ValueError("holds a number that is not finite")
+            if isinstance(leaf, int) and not -(2**63) <= leaf < 2**63:
+                raise ValueError("holds an integer of more than 64 bits. Use a smaller one")
         return value
 
 

@@ -19,12 +19,16 @@ from app.store.grades import queue_grading
 
 @asynccontextmanager
 async def changing(context: Context, experiment_id: int) -> AsyncIterator[tuple[Connection, Experiment]]:
-    """A transaction with the experiment locked. Cancelling is final, so a cancelled one is refused."""
+    """A transaction with the experiment locked. A cancelled or archived one is refused."""
     async with context.database.transaction() as connection:
         experiment = await experiments.lock(connection, experiment_id)
         if experiment.control == "cancelled":
             raise Conflict(
                 f"{experiment.name!r} was cancelled, which is final. Start another under a new name."
+            )
+        if experiment.archived:
+            raise Conflict(
+                f"{experiment.name!r} is archived, and would spend out of sight. Unarchive it first."
             )
         yield connection, experiment
 
@@ -54,12 +58,16 @@ async def cancel(context: Context, experiment_id: int) -> Completion:
 async def set_limits(context: Context, experiment_id: int, change: Limits) -> Completion:
     """A limit that `change` leaves out stays as it is; one that it sets to None is lifted."""
     async with changing(context, experiment_id) as (connection, experiment):
-        limits = experiment.limits.model_copy(update=change.model_dump(exclude_unset=True))
-        check_prices(limits, experiment.arms)
-        await control.set_limits(connection, experiment_id, limits)
-        if experiment.control == "limited":
-            await control.set_control(connection, experiment_id, "active")
+        await change_limits(connection, experiment, change)
     return await completion(context, experiment_id)
+
+
+async def change_limits(connection: Connection, experiment: Experiment, change: Limits) -> None:
+    limits = experiment.limits.model_copy(update=change.model_dump(exclude_unset=True))
+    check_prices(limits, experiment.arms)
+    await control.set_limits(connection, experiment.id, limits)
+    if experiment.control == "limited":
+        await control.set_control(connection, experiment.id, "active")
 
 
 async def retry(context: Context, experiment_id: int) -> Retried:

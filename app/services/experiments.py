@@ -67,15 +67,16 @@ async def plan_arm(
     await plan.add_draws(connection, arm, range(experiment.replications), experiment.task_count)
 
 
-def require_same(existing: Experiment, spec: ExperimentSpec, *, ignoring: tuple[str, ...] = ()) -> None:
+def require_same(existing: Experiment, spec: ExperimentSpec, *, may_grow: bool = False) -> None:
     """Answers drawn under two specs must never be mixed."""
     if existing.origin == "imported":
         raise Conflict(
             f"The name {spec.name!r} belongs to an import (id {existing.id}). Choose another name."
         )
     before, now = _meaning(ExperimentSpec.model_validate(existing.spec)), _meaning(spec)
-    for field in ignoring:
-        del before[field], now[field]
+    if may_grow:
+        now |= {"limits": before["limits"], "replications": before["replications"]}
+        now["verifiers"] = {name: now["verifiers"].get(name) for name in before["verifiers"]}
     refuse_differences(existing, before, now)
 
 

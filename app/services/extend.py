@@ -1,12 +1,13 @@
 """Growing an experiment by a verifier, replications or a reversed twin. Only new draws are paid for."""
 
 import asyncio
-from typing import Any
+from collections.abc import Sequence
 
 from app.domain.control import Reversal
 from app.domain.descriptions import Created
 from app.domain.errors import Conflict, InvalidInput
-from app.domain.experiments import Arm, Experiment, NewArm
+from app.domain.escalation import clamp
+from app.domain.experiments import Arm, Experiment
 from app.domain.spec import (
     MAX_REPLICATIONS,
     MAX_VERIFIERS,
@@ -14,44 +15,61 @@ from app.domain.spec import (
     ExperimentSpec,
     VerifierSpec,
 )
-from app.services import endpoints
 from app.services.context import Context
-from app.services.control import changing, resume, set_limits
+from app.services.control import change_limits, changing
 from app.services.drafts import arm_warnings, check_prices, check_size, freeze_verifier, is_simulated
 from app.services.experiments import create, plan_arm, refuse_differences, require_same
-from app.store import control, datasets, experiments, plan, tasks
+from app.store import control, counts, datasets, experiments, flow, plan, tasks
 from app.store.database import Connection
 from app.store.gates import settle_gates
 
 
 async def add_verifier(context: Context, experiment_id: int, verifier: VerifierSpec) -> Created:
     async with changing(context, experiment_id) as (connection, experiment):
-        new = await _freeze(connection, context, experiment, verifier)
-        for arm in experiment.verifiers:
-            if arm.name == new.name:
-                refuse_differences(experiment, _meaning(arm), _meaning(new), f"verifiers.{new.name}")
-                return Created(id=experiment_id, created=False, warnings=[])
-        if len(experiment.verifiers) > MAX_VERIFIERS:
-            raise InvalidInput(f"An experiment may have {MAX_VERIFIERS} verifiers. Start another one.")
-        check_size(experiment.task_count, experiment.replications, [*experiment.arms, new])
-        check_prices(experiment.limits, [new])
-        warnings = arm_warnings(context.config, new)
-        simulated = experiment.simulated or is_simulated(context.config, new)
-        await control.set_caveats(
-            connection, experiment_id, [*experiment.warnings, *warnings], simulated=simulated
-        )
-        await plan_arm(connection, experiment_id, experiment, new)
-        await settle_gates(connection, await experiments.get(connection, experiment_id), None)
-    return Created(id=experiment_id, created=True, warnings=warnings)
+        return await _add_verifier(connection, context, experiment, verifier)
 
 
-async def _freeze(
+async def _add_verifier(
     connection: Connection, context: Context, experiment: Experiment, verifier: VerifierSpec
-) -> NewArm:
-    dataset = await datasets.by_id(connection, experiment.dataset_id)
-    budgets = experiment.spec.get("budgets", ExperimentSpec.model_fields["budgets"].default)
+) -> Created:
     panel = experiment.panel.spec or await _stand_in_panel(connection, experiment, verifier)
-    return await asyncio.to_thread(freeze_verifier, context.config, verifier, panel, dataset.kind, budgets)
+    budgets = experiment.spec.get("budgets", ExperimentSpec.model_fields["budgets"].default)
+    if known := next((arm for arm in experiment.verifiers if arm.name == verifier.name), None):
+        _require_same_verifier(experiment, known, verifier, panel, budgets)
+        return Created(id=experiment.id, created=False, warnings=[])
+    if len(experiment.verifiers) > MAX_VERIFIERS:
+        raise InvalidInput(f"An experiment may have {MAX_VERIFIERS} verifiers. Start another one.")
+    kind = (await datasets.by_id(connection, experiment.dataset_id)).kind
+    new = await asyncio.to_thread(freeze_verifier, context.config, verifier, panel, kind, budgets)
+    check_size(experiment.task_count, experiment.replications, [*experiment.arms, new])
+    check_prices(experiment.limits, [new])
+    warnings = arm_warnings(context.config, new)
+    simulated = experiment.simulated or is_simulated(context.config, new)
+    await control.set_caveats(
+        connection, experiment.id, [*experiment.warnings, *warnings], simulated=simulated
+    )
+    await plan_arm(connection, experiment.id, experiment, new)
+    await settle_gates(connection, await experiments.get(connection, experiment.id), None)
+    return Created(id=experiment.id, created=True, warnings=warnings)
+
+
+def _require_same_verifier(
+    experiment: Experiment, known: Arm, verifier: VerifierSpec, panel: ArmSpec, budgets: Sequence[int]
+) -> None:
+    """What freezing filled in is no difference, even if the default or the cap has moved since."""
+    if known.spec is None or known.spec.budgets is None:
+        raise Conflict(
+            f"{experiment.name!r} has an imported verifier named {known.name!r}. Choose another name."
+        )
+    asked = verifier.resolve(panel)
+    now = asked.model_dump() | {
+        "prompt": asked.prompt or known.spec.prompt,
+        "budgets": clamp(asked.budgets or budgets, known.spec.budgets[-1]),
+        "gate": verifier.gate,
+        "votes": verifier.votes,
+    }
+    before = known.spec.model_dump() | {"gate": known.gate, "votes": known.width}
+    refuse_differences(experiment, before, now, f"verifiers.{known.name}")
 
 
 async def _stand_in_panel(connection: Connection, experiment: Experiment, verifier: VerifierSpec) -> ArmSpec:
@@ -69,25 +87,23 @@ async def _stand_in_panel(connection: Connection, experiment: Experiment, verifi
     return ArmSpec(endpoint=verifier.endpoint, model=verifier.model)
 
 
-def _meaning(arm: NewArm) -> dict[str, Any]:
-    return (arm.spec.model_dump() if arm.spec else {}) | {"gate": arm.gate, "votes": arm.width}
-
-
 async def add_replications(context: Context, experiment_id: int, total: int) -> Created:
     async with changing(context, experiment_id) as (connection, experiment):
-        _require_collected(experiment)
-        if total < experiment.replications:
-            raise InvalidInput(
-                f"It has {experiment.replications} replications, and none is ever removed. "
-                f"Give a total from there up to {MAX_REPLICATIONS:,}."
-            )
-        check_size(experiment.task_count, total, experiment.arms)
-        await control.set_replications(connection, experiment_id, total)
-        for arm in experiment.arms:
-            await plan.add_draws(
-                connection, arm, range(experiment.replications, total), experiment.task_count
-            )
+        await _add_replications(connection, experiment, total)
     return Created(id=experiment_id, created=total > experiment.replications, warnings=[])
+
+
+async def _add_replications(connection: Connection, experiment: Experiment, total: int) -> None:
+    _require_collected(experiment)
+    if total < experiment.replications:
+        raise InvalidInput(
+            f"It has {experiment.replications} replications, and none is ever removed. "
+            f"Give a total from there up to {MAX_REPLICATIONS:,}."
+        )
+    check_size(experiment.task_count, total, experiment.arms)
+    await control.set_replications(connection, experiment.id, total)
+    for arm in experiment.arms:
+        await plan.add_draws(connection, arm, range(experiment.replications, total), experiment.task_count)
 
 
 async def reverse(context: Context, experiment_id: int, reversal: Reversal) -> Created:
@@ -136,21 +152,35 @@ async def create_or_continue(context: Context, spec: ExperimentSpec) -> Created:
     """For a spec that is run again: its limits, new verifiers and replications apply, and it resumes."""
     async with context.database.snapshot() as connection:
         existing = await experiments.named(connection, spec.name)
-    for arm in (spec.panel, *(verifier.resolve(spec.panel) for verifier in spec.verifiers)):
-        context.config.endpoint(arm.endpoint)
-        # Whoever runs it has mended the key or the quota. If not, one call pauses the endpoint again.
-        await endpoints.resume_endpoint(context, arm.endpoint)
     if existing is None:
-        return await create(context, spec)
-    require_same(existing, spec, ignoring=("limits", "replications", "verifiers"))
-    created = Created(id=existing.id, created=False, warnings=list(existing.warnings))
-    if existing.control == "cancelled":
-        return created
-    await set_limits(context, existing.id, spec.limits)
-    # The known ones go first, so that a changed one is refused before anything new is bought.
-    known = {arm.name for arm in existing.verifiers}
-    for verifier in sorted(spec.verifiers, key=lambda verifier: verifier.name not in known):
-        created.warnings += (await add_verifier(context, existing.id, verifier)).warnings
-    await add_replications(context, existing.id, max(spec.replications, existing.replications))
-    await resume(context, existing.id)
+        created = await create(context, spec)
+    else:
+        require_same(existing, spec, may_grow=True)
+        if existing.control == "cancelled":
+            return Created(id=existing.id, created=False, warnings=list(existing.warnings))
+        created = await _continue(context, existing.id, spec)
+    async with context.database.transaction() as connection:
+        experiment = await experiments.get(connection, created.id)
+        # Whoever runs it has mended the key or the quota. If not, the next call pauses the endpoint again.
+        for name in sorted({arm.spec.endpoint for arm in experiment.arms if arm.spec}):
+            await flow.resume_endpoint(connection, name)
     return created
+
+
+async def _continue(context: Context, experiment_id: int, spec: ExperimentSpec) -> Created:
+    """One transaction, so that a spec that is refused has changed nothing."""
+    async with changing(context, experiment_id) as (connection, experiment):
+        counted = await counts.arm_counts(connection, [experiment_id])
+        for arm in experiment.arms:
+            if arm.spec and counted[arm.id].pending:
+                # Without its endpoint the run would wait for ever.
+                context.config.endpoint(arm.spec.endpoint)
+        await change_limits(connection, experiment, spec.limits)
+        for verifier in spec.verifiers:
+            await _add_verifier(
+                connection, context, await experiments.get(connection, experiment_id), verifier
+            )
+        experiment = await experiments.get(connection, experiment_id)
+        await _add_replications(connection, experiment, max(spec.replications, experiment.replications))
+        await control.set_control(connection, experiment_id, "active")
+    return Created(id=experiment_id, created=False, warnings=list(experiment.warnings))

@@ -60,8 +60,8 @@ _COLUMNS = {
     name: _SQL_TYPES[getattr(kind, "__args__", [kind])[0]] for name, kind in Attempt.__annotations__.items()
 }
 
-# Only a pending draw is updated, and only the attempt that updated it is the banked one. A reply that
-# comes second, after a takeover, is kept as an attempt and changes no ballot.
+# A draw's first reply is its ballot, whoever brings it. One that comes second, after a takeover, is
+# kept as an attempt and changes nothing.
 _BANK = f"""
     WITH batch AS (
         SELECT *, prompt_tokens + completion_tokens AS tokens
@@ -77,26 +77,29 @@ _BANK = f"""
             extracted = b.extracted, answer = b.answer, correct = b.correct, detail = b.detail,
             grader_fault = b.grader_fault
         FROM batch b
-        WHERE d.id = ANY(:draw_id) AND d.id = b.draw_id AND d.state = 'pending'
-          AND (b.owned OR b.state = 'banked')
+        WHERE d.id = ANY(:draw_id) AND d.id = b.draw_id
+          AND CASE WHEN b.state = 'banked' THEN d.state <> 'banked' ELSE d.state = 'pending' AND b.owned END
         RETURNING d.id, d.state = 'banked' AS banked
+    ), kept AS (
+        INSERT INTO attempts (
+            draw_id, arm_id, outcome, banked, budget, sent, finish_reason, unknown_stop, served_model,
+            http_status, error, prompt_tokens, completion_tokens, reasoning_tokens, cost_usd,
+            unconfirmed_tokens, unconfirmed_usd, seconds, text, reasoning, original_text, original_reasoning
+        )
+        SELECT draw_id, arm_id, outcome, draw_id IN (SELECT id FROM moved WHERE banked), budget,
+            CAST(sent AS jsonb), finish_reason, unknown_stop, served_model,
+            http_status, error, prompt_tokens, completion_tokens, reasoning_tokens, cost_usd,
+            unconfirmed_tokens, unconfirmed_usd, seconds, text, reasoning, original_text, original_reasoning
+        FROM batch
     )
-    INSERT INTO attempts (
-        draw_id, arm_id, outcome, banked, budget, sent, finish_reason, unknown_stop, served_model,
-        http_status, error, prompt_tokens, completion_tokens, reasoning_tokens, cost_usd,
-        unconfirmed_tokens, unconfirmed_usd, seconds, text, reasoning, original_text, original_reasoning
-    )
-    SELECT draw_id, arm_id, outcome, draw_id IN (SELECT id FROM moved WHERE banked), budget,
-           CAST(sent AS jsonb), finish_reason, unknown_stop, served_model, http_status, error, prompt_tokens,
-           completion_tokens, reasoning_tokens, cost_usd, unconfirmed_tokens, unconfirmed_usd, seconds,
-           text, reasoning, original_text, original_reasoning
-    FROM batch
+    SELECT array_agg(id) FROM moved
 """
 
 
-async def bank(connection: Connection, attempts: Sequence[Attempt]) -> None:
-    """At most one attempt for each draw, with their experiments locked."""
-    await execute(connection, _BANK, **dict(zip(Attempt._fields, zip(*attempts, strict=True), strict=True)))
+async def bank(connection: Connection, attempts: Sequence[Attempt]) -> set[int]:
+    """At most one attempt for each draw, with their experiments locked. Gives the draws that changed."""
+    columns = dict(zip(Attempt._fields, zip(*attempts, strict=True), strict=True))
+    return set((await execute(connection, _BANK, **columns)).scalar_one() or ())
 
 
 async def pending_draws(connection: Connection, ids: Sequence[int]) -> dict[int, PendingDraw]:

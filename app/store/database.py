@@ -16,7 +16,14 @@ Connection = AsyncConnection
 
 # All that a statement can raise when Postgres is away. Faults in our own SQL are among them too,
 # so whoever retries on these also logs them.
-DATABASE_ERRORS = (DBAPIError, PoolTimeout, asyncpg.PostgresError, asyncpg.InterfaceError, OSError)
+DATABASE_ERRORS = (
+    DBAPIError,
+    PoolTimeout,
+    asyncpg.PostgresError,
+    asyncpg.InterfaceError,
+    asyncpg.InternalClientError,
+    OSError,
+)
 
 # SQLSTATE classes: a lost connection, a rolled-back transaction, no resources, a server that is stopping.
 _OUTAGES = ("08", "40", "53", "57")

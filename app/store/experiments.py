@@ -10,7 +10,8 @@ from app.store.database import Connection, as_json, execute
 
 _SELECT = """
     SELECT e.*, d.name AS dataset,
-           (SELECT coalesce(jsonb_agg(a ORDER BY a.id), '[]') FROM arms a WHERE a.experiment_id = e.id) AS arms
+           (SELECT coalesce(jsonb_agg(a ORDER BY a.id), '[]')
+            FROM arms a WHERE a.experiment_id = e.id) AS arms
     FROM experiments e JOIN datasets d ON d.id = e.dataset_id
 """
 
@@ -59,9 +60,9 @@ async def insert(connection: Connection, new: NewExperiment) -> int:
             name, dataset_id, origin, spec, digest, idempotency_key, k, replications, task_count, grader,
             grader_version, code_limits, has_identities, max_usd, max_tokens, simulated, warnings, reverses_id
         ) VALUES (
-            :name, :dataset_id, :origin, :spec, :digest, :idempotency_key, :k, :replications, :task_count, :grader,
-            :grader_version, :code_limits, :has_identities, :max_usd, :max_tokens, :simulated, :warnings,
-            :reverses_id
+            :name, :dataset_id, :origin, :spec, :digest, :idempotency_key, :k, :replications, :task_count,
+            :grader, :grader_version, :code_limits, :has_identities, :max_usd, :max_tokens, :simulated,
+            :warnings, :reverses_id
         ) RETURNING id
         """,
         **{field: getattr(new, field) for field in NewExperiment.__dataclass_fields__}

@@ -23,10 +23,9 @@ class Hold:
 
 @dataclass(frozen=True, slots=True)
 class Rival:
-    """Another worker's hold on an endpoint."""
+    """Another worker's holds on one endpoint, for one experiment."""
 
     endpoint: str
-    width: int
     in_flight: int
     waiting: int
     served_at: float
@@ -51,6 +50,7 @@ class Spending:
     tokens: int
     usd: float
     in_flight: int
+    waiting: int
 
 
 async def register_endpoints(connection: Connection, names: Collection[str]) -> None:
@@ -87,9 +87,7 @@ async def save_endpoint(connection: Connection, name: str, flow: Flow) -> None:
 
 
 async def resume_endpoint(connection: Connection, name: str) -> None:
-    await execute(
-        connection, "UPDATE endpoints SET paused = NULL, cooldown_until = 0 WHERE name = :name", name=name
-    )
+    await execute(connection, "UPDATE endpoints SET paused = NULL WHERE name = :name", name=name)
 
 
 async def endpoint_states(connection: Connection) -> tuple[dict[str, tuple[Flow, int]], float]:
@@ -134,13 +132,15 @@ async def rivals(connection: Connection, worker_id: UUID) -> tuple[list[Rival], 
     result = await execute(
         connection,
         """
-        SELECT coalesce(json_agg(json_build_array(
-                   a.endpoint, a.width, h.in_flight,
-                   CASE WHEN w.seen_at > now() - interval '2 seconds' THEN h.waiting ELSE 0 END, h.served_at
-               )), '[]'),
+        SELECT coalesce(json_agg(json_build_array(endpoint, in_flight, waiting, served_at)), '[]'),
                date_part('epoch', clock_timestamp())
-        FROM holds h JOIN arms a ON a.id = h.arm_id JOIN workers w ON w.id = h.worker_id
-        WHERE h.worker_id <> :worker
+        FROM (
+            SELECT a.endpoint, sum(h.in_flight) AS in_flight, max(h.served_at) AS served_at,
+                   sum(h.waiting * (w.seen_at > now() - interval '2 seconds')::int) AS waiting
+            FROM holds h JOIN arms a ON a.id = h.arm_id JOIN workers w ON w.id = h.worker_id
+            WHERE h.worker_id <> :worker
+            GROUP BY h.worker_id, a.experiment_id, a.endpoint
+        ) AS rivals
         """,
         worker=worker_id,
     )
@@ -153,21 +153,22 @@ async def spending(connection: Connection, experiment_id: int, worker_id: UUID) 
     result = await execute(
         connection,
         """
-        SELECT coalesce(sum(tokens), 0), coalesce(sum(usd), 0), coalesce(sum(in_flight), 0)
+        SELECT coalesce(sum(tokens), 0), coalesce(sum(usd), 0), coalesce(sum(in_flight), 0),
+               coalesce(sum(waiting), 0)
         FROM arms JOIN (
             SELECT arm_id, prompt_tokens + completion_tokens + unconfirmed_tokens AS tokens,
-                   coalesce(cost_usd, 0) + unconfirmed_usd AS usd, 0 AS in_flight
+                   coalesce(cost_usd, 0) + unconfirmed_usd AS usd, 0 AS in_flight, 0 AS waiting
             FROM call_counts WHERE outcome <> 'imported'
             UNION ALL
-            SELECT arm_id, tokens, usd, in_flight FROM holds WHERE worker_id <> :worker
+            SELECT arm_id, tokens, usd, in_flight, waiting FROM holds WHERE worker_id <> :worker
         ) AS spent ON arm_id = id
         WHERE experiment_id = :experiment
         """,
         experiment=experiment_id,
         worker=worker_id,
     )
-    tokens, usd, in_flight = result.one()
-    return Spending(int(tokens), usd, in_flight)
+    tokens, *others = result.one()
+    return Spending(int(tokens), *others)
 
 
 async def save_holds(connection: Connection, worker_id: UUID, holds: Sequence[Hold]) -> None:

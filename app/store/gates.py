@@ -24,8 +24,8 @@ _GATES = """
     FROM (
         SELECT task_id, replication, count(answer) AS votes, count(correct) AS graded,
                count(*) FILTER (WHERE correct) AS correct,
-               count(*) FILTER (WHERE state NOT IN ('pending', 'banked') OR grader_fault IS NOT NULL)
-                   AS missing
+               count(*) FILTER (WHERE grader_fault IS NOT NULL OR state NOT IN ('pending', 'banked')
+                                   OR state = 'pending' AND :panel_imported) AS missing
         FROM draws
         WHERE arm_id = :panel
           AND (CAST(:task_ids AS int[]) IS NULL OR task_id = ANY(:task_ids))
@@ -66,6 +66,7 @@ async def settle_gates(
             "arm": arm.id,
             "collected": arm.spec is not None,
             "panel": experiment.panel.id,
+            "panel_imported": experiment.panel.spec is None,
             "k": experiment.k,
             "has_identities": experiment.has_identities,
             "task_ids": None if task_ids is None else list(task_ids),

@@ -41,7 +41,7 @@ async def check_out(connection: Connection, worker_id: UUID) -> None:
     await execute(connection, "DELETE FROM workers WHERE id = :id", id=worker_id)
 
 
-async def take_over_the_dead(connection: Connection, lease_seconds: float) -> int:
+async def take_over_the_dead(connection: Connection, heir: UUID, lease_seconds: float) -> int:
     """Free their jobs and slots, and charge their calls in flight as spent. Returns how many died."""
     # After a restart of Postgres every worker looks dead, though each still holds paid replies.
     dead = await execute(
@@ -50,12 +50,13 @@ async def take_over_the_dead(connection: Connection, lease_seconds: float) -> in
         UPDATE workers SET expired = true
         WHERE id IN (
             SELECT id FROM workers
-            WHERE NOT expired
+            WHERE NOT expired AND id <> :heir
               AND greatest(seen_at, pg_postmaster_start_time()) < now() - make_interval(secs => :lease)
             FOR UPDATE SKIP LOCKED
         )
         RETURNING id
         """,
+        heir=heir,
         lease=lease_seconds,
     )
     worker_ids = list(dead.scalars())

@@ -1,7 +1,8 @@
 """Which waiting draws may be called now: a fair share of each endpoint, within each experiment's limits."""
 
 import heapq
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from app.domain.flow import Flow
@@ -15,17 +16,30 @@ class Purse:
 
     tokens: float
     usd: float
-    in_flight_elsewhere: int
+    in_flight: int
+    waiting_elsewhere: int
+    saving_for: Flight | None = None
     refused: dict[Lane, Flight] = field(default_factory=dict)
-    """The lanes with no call that fits, each with a call that does not."""
+    """The lanes that could start nothing, each with a call that does not fit."""
+
+    def save_up(self, lanes: Iterable[Lane]) -> None:
+        """Calls in flight give back what they do not use. Cheap arms must not take it all from a dear one."""
+        if self.in_flight:
+            heads = (lane.flight(lane.ready[0]) for lane in lanes if lane.ready)
+            dear = (flight for flight in heads if not self._fits(flight))
+            self.saving_for = min(dear, key=lambda flight: flight.draw.row, default=None)
 
     def first_that_fits(self, lane: Lane) -> Flight | None:
         for draw in lane.ready:
-            flight = lane.flight(draw)
-            if flight.tokens <= self.tokens and flight.usd <= self.usd:
+            if self.saving_for and draw.row > self.saving_for.draw.row:
+                break
+            if self._fits(flight := lane.flight(draw)):
                 return flight
-        self.refused[lane] = lane.flight(lane.ready[0])
+        self.refused[lane] = self.saving_for or lane.flight(lane.ready[0])
         return None
+
+    def _fits(self, flight: Flight) -> bool:
+        return flight.tokens <= self.tokens and flight.usd <= self.usd
 
     def explain(self, terms: Terms) -> str:
         flight = min(self.refused.values(), key=lambda flight: flight.tokens)
@@ -38,14 +52,15 @@ class Purse:
 
 @dataclass(slots=True, order=True)
 class _Claim:
-    """The claim with the fewest calls per draw of a row goes first, so arms advance row by row together."""
+    """One worker's wish for places on one endpoint, for one experiment. The least goes first."""
 
-    level: float
+    in_flight: int
     served_at: float
+    # A tie goes to our own. Were each worker to yield to the other, no call would ever start.
+    is_rival: bool
     endpoint: str = field(compare=False)
-    width: int = field(compare=False)
     waiting: int = field(compare=False)
-    lane: Lane | None = field(compare=False, default=None)
+    lanes: list[Lane] = field(compare=False, default_factory=list)
 
 
 def admit(
@@ -58,39 +73,58 @@ def admit(
     room: int,
     now: float,
 ) -> Iterator[Flight]:
-    """Slots that fall to another worker's arms are left free, for it to take on its next turn."""
-    claims = [
-        _Claim(
-            lane.in_flight / lane.arm.width,
-            lane.served_at,
-            lane.spec.endpoint,
-            lane.arm.width,
-            len(lane.ready),
-            lane,
-        )
-        for lane in lanes
-    ] + [_Claim(r.in_flight / r.width, r.served_at, r.endpoint, r.width, r.waiting) for r in rivals]
+    """Places that fall to another worker are left free, for it to take on its next turn."""
+    claims = _own_claims(lanes) + [
+        _Claim(r.in_flight, r.served_at, True, r.endpoint, r.waiting) for r in rivals
+    ]
     heapq.heapify(claims)
     while claims and room > 0:
         claim = heapq.heappop(claims)
         if claim.waiting == 0 or free_slots.get(claim.endpoint, 0) <= 0:
             continue
-        if lane := claim.lane:
-            flight = _reserve(lane, flows[claim.endpoint], purses.get(lane.arm.experiment_id))
+        if not claim.is_rival:
+            flight = _reserve(
+                claim.lanes, flows[claim.endpoint], purses.get(claim.lanes[0].arm.experiment_id)
+            )
             if flight is None:
                 continue
-            lane.served_at = now
+            for lane in claim.lanes:
+                lane.served_at = now
             room -= 1
             yield flight
         free_slots[claim.endpoint] -= 1
         claim.waiting -= 1
-        claim.level += 1 / claim.width
+        claim.in_flight += 1
         heapq.heappush(claims, claim)
 
 
-def _reserve(lane: Lane, flow: Flow, purse: Purse | None) -> Flight | None:
-    flight = purse.first_that_fits(lane) if purse else lane.flight(lane.ready[0])
-    if flight is None or not flow.take(flight.tokens):
+def _own_claims(lanes: Sequence[Lane]) -> list[_Claim]:
+    groups: dict[tuple[int, str], list[Lane]] = defaultdict(list)
+    for lane in lanes:
+        groups[lane.arm.experiment_id, lane.spec.endpoint].append(lane)
+    return [
+        _Claim(
+            in_flight=sum(lane.in_flight for lane in group),
+            served_at=min(lane.served_at for lane in group),
+            is_rival=False,
+            endpoint=endpoint,
+            waiting=sum(len(lane.ready) for lane in group),
+            lanes=group,
+        )
+        for (_, endpoint), group in groups.items()
+    ]
+
+
+def _reserve(lanes: Sequence[Lane], flow: Flow, purse: Purse | None) -> Flight | None:
+    """The earliest row goes first, so that an experiment cut short has whole rows to show for its money."""
+    for lane in sorted((lane for lane in lanes if lane.ready), key=lambda lane: lane.ready[0].row):
+        if purse and lane in purse.refused:
+            continue
+        if flight := purse.first_that_fits(lane) if purse else lane.flight(lane.ready[0]):
+            break
+    else:
+        return None
+    if not flow.take(flight.tokens):
         return None
     if purse:
         purse.tokens -= flight.tokens

@@ -110,7 +110,7 @@ class Collector:
         for flight in turn.admitted:
             self._start(flight)
         self._conclude(turn)
-        return POLL_SECONDS / 5 if turn.found_busy else POLL_SECONDS
+        return POLL_SECONDS / 5 if turn.left_some else POLL_SECONDS
 
     async def _resolve_doubt(self) -> None:
         """A commit whose answer was lost may still have happened. Banking it again would count it twice."""
@@ -129,11 +129,11 @@ class Collector:
         self._desk.answers = [answer for answer in self._desk.answers if answer not in banked]
         for answer in turn.banked:
             if answer.flight.draw.slice.owned:
-                self._move_on(answer)
+                self._move_on(answer, moved=answer.attempt.draw_id in turn.moved)
 
-    def _move_on(self, answer: Answer) -> None:
+    def _move_on(self, answer: Answer, *, moved: bool) -> None:
         lane, draw, attempt = answer.flight.lane, answer.flight.draw, answer.attempt
-        if attempt.state != "pending":
+        if attempt.state != "pending" or not moved:
             draw.slice.left -= 1
             if draw.slice.left == 0:
                 self._desk.finished.append(lane.slices.pop(draw.slice.job.id))

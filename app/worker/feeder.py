@@ -121,16 +121,15 @@ async def _load(connection: Connection, lane: Lane, jobs: "Sequence[Job]") -> li
     for task_id, task in (await tasks.by_id(connection, {draw.task_id for draw in pending.values()})).items():
         messages = messages_for(lane.spec, task)
         prompts[task_id] = Prompt(task_id, messages, most_tokens(messages), task.reference)
-    loaded = []
+    loaded, top = [], len(lane.protocol.budgets) - 1
     for job, payload in zip(jobs, payloads, strict=True):
         own = [pending[i] for i in payload["draws"] if i in pending and pending[i].round == payload["round"]]
         if job.attempts >= MAX_TAKEOVERS:
             await _give_up(connection, lane, own)
             own = []
         piece = Slice(job, len(own))
-        loaded.append(
-            (piece, [Draw(d.id, d.replication, d.rung, d.tries, prompts[d.task_id], piece) for d in own])
-        )
+        draws = [Draw(d.id, d.replication, min(d.rung, top), d.tries, prompts[d.task_id], piece) for d in own]
+        loaded.append((piece, draws))
     return loaded
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from app.domain.calls import Call, Failure, Fault, Message, Request
 from app.domain.endpoints import Endpoint
-from app.domain.escalation import Protocol
+from app.domain.escalation import Protocol, clamp
 from app.domain.experiments import Arm, Experiment
 from app.domain.prices import Price
 from app.domain.spec import ArmSpec, ExperimentSpec
@@ -44,6 +44,10 @@ class Draw:
     tries: int
     prompt: Prompt
     slice: Slice
+
+    @property
+    def row(self) -> tuple[int, int]:
+        return self.replication, self.prompt.task_id
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -94,7 +98,9 @@ class Lane:
             experiment.spec.get(name, ExperimentSpec.model_fields[name].default)
             for name in ("max_tries", "escalate_truncated")
         )
-        protocol = Protocol(arm.spec.budgets, max_tries, escalate_truncated)
+        # The operator may have set a lower cap since the arm was frozen, to mend "budget too large".
+        output_cap = endpoint.profile(arm.spec.model, arm.spec.parameters).output_cap
+        protocol = Protocol(clamp(arm.spec.budgets, output_cap), max_tries, escalate_truncated)
         price = Price(**arm.price) if arm.price else None
         return cls(arm, arm.spec, endpoint, protocol, price, experiment.grader, has_replied)
 

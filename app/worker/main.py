@@ -22,7 +22,8 @@ async def work_until(
     environ: Mapping[str, str] = os.environ,
 ) -> None:
     """Work until `stop` is set, then wind down. With `only`, spend on that experiment and no other."""
+    desk = Desk(config)
     async with Caller(environ) as caller, asyncio.TaskGroup() as group:
-        group.create_task(Collector(database, Desk(config), caller, only=only).run(stop))
+        group.create_task(Collector(database, desk, caller, only=only).run(stop))
         group.create_task(grade_until(database, stop, slots=config.worker.grading_slots, only=only))
-        group.create_task(keep_up_until(database, stop, lease_seconds=config.worker.lease_seconds))
+        group.create_task(keep_up_until(database, stop, desk.id, config.worker.lease_seconds))

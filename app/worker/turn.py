@@ -4,7 +4,7 @@ Doing both at once is what makes the limits hard: a call's slot and its reservat
 in the same commit that banks it, and no call starts before its reservation is committed.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import inf
 
@@ -24,6 +24,9 @@ from app.worker.lanes import Flight, Lane
 
 log = structlog.get_logger()
 
+# After an outage a worker may hold more than Postgres takes in one statement.
+_BATCH_CHARACTERS = 16 * 2**20
+
 
 @dataclass(slots=True)
 class Turn:
@@ -31,7 +34,9 @@ class Turn:
     number: int
     banked: list[Answer] = field(default_factory=list)
     admitted: list[Flight] = field(default_factory=list)
-    found_busy: bool = False
+    moved: Collection[int] = ()
+    """The draws that were still this worker's to change."""
+    left_some: bool = False
 
     async def play(self, connection: Connection) -> None:
         await self.desk.check_in(connection, self.number)
@@ -41,7 +46,7 @@ class Turn:
         flows = await flow.lock_endpoints(connection, {lane.spec.endpoint for lane in lanes})
         as_found = {name: replace(state) for name, state in flows.items()}
         terms = await flow.lock_free_experiments(connection, {lane.arm.experiment_id for lane in lanes})
-        self.found_busy = any(lane.arm.experiment_id not in terms for lane in lanes)
+        self.left_some = any(lane.arm.experiment_id not in terms for lane in lanes)
         rivals, now = await flow.rivals(connection, self.desk.id)
 
         answers = self._pick_answers(terms)
@@ -70,9 +75,12 @@ class Turn:
     def _pick_answers(self, terms: Mapping[int, Terms]) -> list[Answer]:
         """Those whose experiment is locked. A draw's second answer, after a takeover, waits a turn."""
         picked: dict[int, Answer] = {}
+        characters = 0
         for answer in self.desk.answers:
-            if answer.flight.lane.arm.experiment_id in terms:
+            if answer.flight.lane.arm.experiment_id in terms and characters < _BATCH_CHARACTERS:
                 picked.setdefault(answer.flight.draw.id, answer)
+                characters += len(answer.attempt.text or "") + len(answer.attempt.reasoning or "")
+        self.left_some = self.left_some or characters >= _BATCH_CHARACTERS
         return list(picked.values())
 
     def _hear(
@@ -108,7 +116,7 @@ class Turn:
             attempts.append((read(flight, answer.call, grader) if stale else answer).attempt)
             flight.lane.release(flight)
             self.banked.append(answer)
-        await banking.bank(connection, attempts)
+        self.moved = await banking.bank(connection, attempts)
         for experiment_id, allowed in terms.items():
             own = [
                 (a.flight, attempt)
@@ -148,8 +156,10 @@ class Turn:
             purses[experiment_id] = Purse(
                 tokens=(allowed.max_tokens or inf) - spent.tokens - sum(lane.tokens for lane in own),
                 usd=(allowed.max_usd or inf) - spent.usd - sum(lane.usd for lane in own),
-                in_flight_elsewhere=spent.in_flight,
+                in_flight=spent.in_flight + sum(lane.in_flight for lane in own),
+                waiting_elsewhere=spent.waiting,
             )
+            purses[experiment_id].save_up(lane for lane in own if lane.open)
         return purses
 
     def _lanes_of(self, experiment_id: int) -> list[Lane]:
@@ -185,8 +195,12 @@ class Turn:
         """Calls in flight mostly cost less than they reserved, so more may fit once they are banked."""
         for experiment_id, purse in purses.items():
             own = self._lanes_of(experiment_id)
-            in_flight = purse.in_flight_elsewhere + sum(lane.in_flight for lane in own)
-            might_fit = any(lane in lanes and lane not in purse.refused and lane.ready for lane in own)
+            in_flight = purse.in_flight or any(lane.in_flight for lane in own)
+            might_fit = purse.waiting_elsewhere or any(
+                lane.backing_off or (lane.ready and lane not in purse.refused)
+                for lane in own
+                if lane in lanes
+            )
             if purse.refused and not in_flight and not might_fit:
                 reason = purse.explain(terms[experiment_id])
                 await control.set_control(connection, experiment_id, "limited", reason)

@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 from time import monotonic
+from uuid import UUID
 
 import structlog
 
@@ -16,28 +17,39 @@ _ROUND_SECONDS = 1
 _PRUNE_SECONDS = 600
 
 
-async def keep_up_until(database: Database, stop: asyncio.Event, *, lease_seconds: float) -> None:
+async def keep_up_until(
+    database: Database, stop: asyncio.Event, worker_id: UUID, lease_seconds: float
+) -> None:
     cut_off_at = pruned_at = float("-inf")
     while not stop.is_set():
+        due = monotonic() + _ROUND_SECONDS + lease_seconds / 3
+        with suppress(TimeoutError):
+            await asyncio.wait_for(stop.wait(), _ROUND_SECONDS)
         try:
             # Whatever cut this worker off may have cut off the others, who are not dead for that.
-            if monotonic() - cut_off_at > lease_seconds:
-                await _take_over(database, lease_seconds)
+            await _take_over(database, worker_id, lease_seconds, after=cut_off_at + lease_seconds, due=due)
             await _close_stopped_arms(database)
             if monotonic() - pruned_at > _PRUNE_SECONDS:
                 await _prune(database)
                 pruned_at = monotonic()
         except DATABASE_ERRORS as error:
             if monotonic() - cut_off_at > lease_seconds:
-                log.warning("upkeep must wait for Postgres", error=describe_outage(error))
+                log.warning("upkeep must wait", error=describe_outage(error))
             cut_off_at = monotonic()
-        with suppress(TimeoutError):
-            await asyncio.wait_for(stop.wait(), _ROUND_SECONDS)
+        if monotonic() > due:
+            cut_off_at = monotonic()
 
 
-async def _take_over(database: Database, lease_seconds: float) -> None:
+async def _take_over(
+    database: Database, heir: UUID, lease_seconds: float, *, after: float, due: float
+) -> None:
+    if monotonic() < after:
+        return
     async with database.transaction() as connection:
-        dead = await workers.take_over_the_dead(connection, lease_seconds)
+        dead = await workers.take_over_the_dead(connection, heir, lease_seconds)
+        # A stall raises no error of its own, and is known only by how late we are.
+        if monotonic() > due:
+            raise TimeoutError("this worker or Postgres had stalled")
     if dead:
         log.warning("took over from dead workers", workers=dead)
 

@@ -2,10 +2,12 @@
 
 import pytest
 
-from app.domain.errors import Conflict
+from app.domain.config import Config
+from app.domain.errors import Conflict, InvalidInput
 from app.domain.spec import ExperimentSpec
+from app.services.context import Context
 from app.services.extend import create_or_continue
-from tests.support.model import RETRIED
+from tests.support.model import FINAL, RETRIED
 from tests.support.service import (
     Door,
     completion_when,
@@ -16,6 +18,7 @@ from tests.support.service import (
     select,
     spec_of,
     start,
+    working,
 )
 
 STRONG = {"name": "strong", "model": "other"}
@@ -116,6 +119,7 @@ async def test_archiving_hides_an_experiment_that_is_not_running(api):
     await api.post(f"/experiments/{experiment}/archive")
     assert (await api.get("/experiments")).json() == []
     assert len((await api.get("/experiments", params={"archived": True})).json()) == 1
+    assert (await api.post(f"/experiments/{experiment}/resume")).status_code == 409
     await api.post(f"/experiments/{experiment}/unarchive")
     assert len((await api.get("/experiments")).json()) == 1
 
@@ -139,8 +143,34 @@ async def test_a_spec_run_again_applies_its_limits_verifiers_and_replications(mo
     assert (await create_or_continue(context, ExperimentSpec(**grown))).id == first.id
     assert (await finished(api, first.id))["usage"]["calls"] == 18
 
-    changed = spec_of(dataset, verifiers=[{"name": "new"}, STRONG | {"model": "third"}])
+    changed = spec_of(
+        dataset, verifiers=[{"name": "new"}, STRONG | {"model": "third"}], limits={"max_tokens": 10**9}
+    )
     with pytest.raises(Conflict, match=r"model was 'other', and is now 'third'"):
         await create_or_continue(context, ExperimentSpec(**changed))
     after = (await api.get(f"/experiments/{first.id}/completion")).json()
     assert (len(after["arms"]), after["limits"]["max_tokens"]) == (3, 10**6)
+
+
+async def test_a_spec_that_drops_a_verifier_or_lacks_its_endpoint_is_refused(context, api, database):
+    spec = spec_of(await load_sums(api, 1), verifiers=[STRONG])
+    await create_or_continue(context, ExperimentSpec(**spec))
+    with pytest.raises(Conflict, match=r"verifiers\.strong was"):
+        await create_or_continue(context, ExperimentSpec(**spec | {"verifiers": []}))
+    with pytest.raises(InvalidInput, match="No endpoint named 'local'"):
+        await create_or_continue(Context(database, Config()), ExperimentSpec(**spec))
+
+
+async def test_setting_an_output_cap_mends_draws_whose_budget_was_too_large(model, context, api, database):
+    spec = ExperimentSpec(**spec_of(await load_sums(api, 1), k=1, same_source=False, verifiers=[STRONG]))
+    steps = {4096: "", 8192: "Answer: 12", 16384: FINAL["rejected"]}
+    model.answer_with(lambda body: steps[body["max_tokens"]])
+    experiment = (await create_or_continue(context, spec)).id
+    async with working(context):
+        assert (await finished(api, experiment))["draws"]["failed"] == 2
+
+    capped = Context(database, config_for(model, output_cap=8192))
+    assert (await create_or_continue(capped, spec)).id == experiment
+    await api.post(f"/experiments/{experiment}/retry")
+    async with working(capped):
+        assert (await finished(api, experiment))["draws"]["banked"] == 2

@@ -27,6 +27,7 @@ from tests.support.service import finished, load_sums, select, spec_of, start
         ({"select": {"where": {"level": 5}}}, 422, "no column 'level'"),
         ({"select": {"sample": 3}}, 422, "asks for 3 tasks, but 2 pass"),
         ({"grader": "code"}, 422, "has no tests to run"),
+        ({"select": {"where": {"level": 2**70}}}, 422, "more than 64 bits"),
         ({"name": "a\x00b"}, 422, "name:"),
         ({"budgets": [4096, 4096]}, 422, "larger than the one before"),
         (

@@ -63,6 +63,8 @@ def test_a_dataset_is_looked_for_beside_the_spec_and_then_in_the_working_folder(
         ("a.toml", 'name = "é"'.encode("utf-16"), "not UTF-8"),
         ("a.toml", b'dataset = "a\\u0000b"', "dataset"),
         ("a.toml", b"k = ", "not valid TOML"),
+        pytest.param("a.toml", b"k = " + b"[" * 100_000, "not valid TOML", id="deep"),
+        pytest.param("a.toml", b"k = " + b"9" * 5000, "not valid TOML", id="long-number"),
         ("a.toml", b"", "name: Field required"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

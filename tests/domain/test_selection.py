@@ -7,7 +7,6 @@ from app.domain.selection import select
 from app.domain.spec import Selection
 from app.domain.tasks import Task
 
-
 # The four ids whose `sha256sum` of "42:<id>" is lowest. Published experiments depend on this.
 PINNED = ["t37", "t42", "t66", "t91"]
 

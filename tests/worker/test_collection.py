@@ -23,7 +23,14 @@ def collect(api, worker):
 
 async def test_every_draw_of_every_replication_is_its_own_call(model, collect):
     completion = await collect(replications=2, same_source=False)
-    assert completion["draws"] == dict(planned=14, pending=0, banked=14, exhausted=0, failed=0, skipped=0)
+    assert completion["draws"] == {
+        "planned": 14,
+        "pending": 0,
+        "banked": 14,
+        "exhausted": 0,
+        "failed": 0,
+        "skipped": 0,
+    }
     assert len(model.requests) == completion["usage"]["calls"] == 14
     assert not any("seed" in body or "n" in body for body in model.requests)
     assert all("What is 0 + 12?" in prompt_of(body) for body in model.requests)

@@ -177,3 +177,30 @@ async def test_some_rejected_tasks_do_not_stop_an_arm_that_gets_replies(model, a
     model.answer_with(lambda body: slow(body) if "is 11 +" in prompt_of(body) else FINAL["rejected"])
     [panel] = (await finished(api, await start(api, 12, k=1, same_source=False)))["arms"]
     assert (panel["banked"], panel["failed"], panel["stopped"]) == (1, 11, None)
+
+
+async def test_two_workers_do_not_leave_the_one_place_to_each_other(model, database):
+    context = Context(database, config_for(model, max_concurrency=1))
+    door = Door()
+    model.answer_with(door)
+
+    async def both_are_waiting():
+        return await select(database, "SELECT count(DISTINCT worker_id) FROM holds WHERE waiting > 0") == [
+            (2,)
+        ]
+
+    async with client_of(context) as api, working(context), working(context):
+        experiment = await start(api, 10, k=1)
+        await eventually(both_are_waiting)
+        door.open()
+        assert (await finished(api, experiment))["draws"]["banked"] == 20
+
+
+async def test_arms_on_one_endpoint_advance_row_by_row(model, database):
+    context = Context(database, config_for(model, max_concurrency=1))
+    async with client_of(context) as api:
+        experiment = await start(api, 4, verifiers=[{"name": "strong", "model": "other"}])
+        async with working(context):
+            await finished(api, experiment)
+    prompts = [prompt_of(body) for body in model.requests]
+    assert prompts == sorted(prompts)

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from tests.support.model import FINAL, prompt_of
-from tests.support.service import finished, select, start
+from tests.support.service import completion_when, finished, load_sums, select, start
 
 GATED = {"name": "gated", "model": "judge", "gate": "pivotal"}
 
@@ -73,3 +73,12 @@ async def test_new_replications_are_gated_too(model, api, worker):
     await api.post(f"/experiments/{experiment}/replications", json={"total": 2})
     gated = (await finished(api, experiment))["arms"][1]
     assert (gated["skipped"], gated["banked"]) == (1, 1)
+
+
+async def test_a_gate_does_not_wait_for_an_imported_draw_that_nobody_will_make(api, worker):
+    samples = "task,arm,replication,text,state\nt0,panel,0,Answer: 12,banked\nt1,panel,0,,pending\n"
+    query = {"name": "half", "filename": "half.csv", "k": 1, "dataset": await load_sums(api, 2)}
+    experiment = (await api.post("/experiments/import", params=query, content=samples)).json()["id"]
+    await api.post(f"/experiments/{experiment}/verifiers", json=GATED | {"endpoint": "local"})
+    gated = (await completion_when(api, experiment, lambda c: c["state"] == "paused"))["arms"][1]
+    assert (gated["banked"], gated["skipped"]) == (1, 1)

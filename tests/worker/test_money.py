@@ -118,3 +118,13 @@ async def test_a_temperature_that_does_not_take_effect_is_warned_of(model, datab
     async with client_of(Context(database, config_for(model, temperature="ignored"))) as api:
         [warning] = (await api.get(f"/experiments/{await start(api)}")).json()["warnings"]
     assert "temperature 0.8 of 'panel' does not take effect" in warning
+
+
+async def test_cheap_arms_do_not_take_all_that_a_limit_leaves_from_a_dear_one(model, api, worker):
+    model.answer_with(lambda body: after(0.02 * (len(model.requests) % 3))(body))
+    dear = {"name": "dear", "budgets": [5000]}
+    experiment = await start(api, 60, k=1, budgets=[100], verifiers=[dear], limits={"max_tokens": 6200})
+    await paused(api, experiment)
+    banked = (await api.get(f"/experiments/{experiment}/completion")).json()["arms"][1]["banked"]
+    # Its call fits until 1,000 tokens are spent, at 30 a call. A fair third of those is 11.
+    assert banked >= 7

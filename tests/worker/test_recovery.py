@@ -2,8 +2,10 @@
 
 import asyncio
 import random
+import time
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from uuid import uuid4
 
 from app.grading.graders import GRADERS
 from app.services.context import Context
@@ -67,7 +69,7 @@ async def test_a_worker_taken_for_dead_still_banks_its_replies_and_no_draw_has_t
 
         async def taken_over():
             async with database.transaction() as connection:
-                return await workers.take_over_the_dead(connection, lease_seconds=0)
+                return await workers.take_over_the_dead(connection, uuid4(), lease_seconds=0)
 
         await eventually(taken_over)
         await eventually(lambda: model.at_once == 16)
@@ -150,3 +152,24 @@ async def test_the_queue_is_left_empty_and_its_log_is_pruned(context, api, datab
 
     async with working(context):
         await eventually(pruned)
+
+
+async def test_a_stall_that_all_workers_share_is_nobody_s_death(model, database):
+    context = Context(database, config_for(model, worker={"lease_seconds": 3, "max_in_flight": 8}))
+    door = Door()
+    model.answer_with(door)
+    async with client_of(context) as api, working(context), working(context):
+        experiment = await start(api, 32, k=1, same_source=False)
+        await eventually(lambda: model.at_once == 16)
+        time.sleep(3.5)  # noqa: ASYNC251 - the stall
+        await asyncio.sleep(1.2)
+        door.open()
+        usage = (await finished(api, experiment))["usage"]
+    assert (len(model.requests), usage["lost_calls"]) == (32, 0)
+
+
+async def test_more_text_than_one_batch_takes_is_banked_over_several(model, api, worker, monkeypatch):
+    monkeypatch.setattr("app.worker.turn._BATCH_CHARACTERS", 15)
+    completion = await finished(api, await start(api))
+    assert completion["draws"]["banked"] == completion["usage"]["calls"] == 8
+    assert completion["version"] >= 4
