@@ -118,4 +118,5 @@ def _experiment(row: dict[str, Any]) -> Experiment:
 
 def _arm(row: dict[str, Any]) -> Arm:
     del row["endpoint"]
-    return Arm(**row | {"spec": row["spec"] and ArmSpec(**row["spec"])})
+    row["spec"] = row["spec"] and ArmSpec(**row["spec"])
+    return Arm(**row)
