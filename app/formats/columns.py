@@ -19,6 +19,8 @@ class Field:
     read: Callable[[Any], Any]
     aliases: Sequence[str]
     """The usual names of its column. The first that a file has is taken."""
+    incidental: bool = False
+    """A file may well use its name for something else, and can be read without it."""
 
 
 def normalise(name: str) -> str:
@@ -69,7 +71,8 @@ class Columns:
             try:
                 values[ours] = read(record[theirs])
             except BadValue as error:
-                raise BadValue(f"{show(theirs)} {error}") from error
+                way_out = f", or ignore it with the mapping `{ours}=`" * self._fields[ours].incidental
+                raise BadValue(f"{show(theirs)} {error}{way_out}") from error
         return values
 
     def _plan_for(self, names: tuple[str, ...]) -> list[tuple[str, str, Callable[[Any], Any]]]:

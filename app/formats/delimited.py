@@ -5,11 +5,9 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
 
 from app.formats.files import MAX_RECORD_LENGTH, Records, SourceFile, read_text
-from app.formats.formulas import unescape
 from app.formats.tables import HEADER_WITHIN, find_header, header_rank, match_header
 
 _SEPARATORS = {"csv": ",;\t|", "tsv": "\t,;|"}
-_EXPORTED = {"state", "budget", "finish_reason"}
 
 csv.field_size_limit(MAX_RECORD_LENGTH)
 
@@ -26,8 +24,6 @@ def read_delimited(file: SourceFile, known: Collection[str]) -> Records:
     index = find_header(file, readings[separator], known)
     rows = _rows(file, chain(head[index:], lines), index + 1, separator, f"{separator} " in head[index])
     start, header = next(rows)
-    if _EXPORTED.issubset(header):
-        rows = ((number, [unescape(cell) for cell in row]) for number, row in rows)
     yield from match_header(file, start, header, rows)
 
 

@@ -43,7 +43,7 @@ class SampleReader:
             try:
                 values = self.columns.read(record)
                 if values.get("state") in (None, "banked") and values.keys().isdisjoint(_REPLY):
-                    raise BadValue(_lacks("reply", "text, answer or correct", "text", record))
+                    raise BadValue(self._lacks_reply(record))
                 if not (values.get("task") or ("task" not in self.columns.found and values.get("problem"))):
                     raise BadValue(_lacks("task", "an id in task, or the problem's text", "task", record))
             except BadValue as error:
@@ -52,6 +52,11 @@ class SampleReader:
             yield Sample(number, values.keys(), **values)
         if not self.count:
             raise self.file.fault(_EMPTY)
+
+    def _lacks_reply(self, record: Record) -> str:
+        if self._mapping.get("correct") == "" and "correct" in map(normalise, record):
+            return _lacks("reply to grade", "text or answer", "text", record) + ", or leave `grader` out"
+        return _lacks("reply", "text, answer or correct", "text", record)
 
     def unmatched(self) -> set[str]:
         """The fields that are mapped to a column which this file turned out not to have."""

@@ -6,10 +6,14 @@ from typing import Any
 
 from app.formats.columns import normalise
 from app.formats.files import Records, SourceFile
+from app.formats.formulas import unescape
 from app.formats.values import show
 
 HEADER_WITHIN = 50
 Row = Sequence[Any]
+
+# Our CSV export guards against formulas, and the guard stays when a spreadsheet saves it again.
+_EXPORTED = {"state", "budget", "finish_reason"}
 
 
 def _filled(row: Row) -> int:
@@ -39,6 +43,7 @@ def match_header(file: SourceFile, start: int, header: Row, rows: Iterable[tuple
         if count > 1:
             raise file.fault(f"two columns are named {show(name)}. Rename or remove one", start)
     width = max((index for index, name in enumerate(names, 1) if name), default=0)
+    exported = _EXPORTED.issubset(map(normalise, names))
     for number, row in rows:
         if row == header or not any(cell is not None and str(cell).strip() for cell in row):
             continue
@@ -48,6 +53,7 @@ def match_header(file: SourceFile, start: int, header: Row, rows: Iterable[tuple
                 "Give every row the same columns, and quote text that holds the separator",
                 number,
             )
-        record = dict(zip(names, row, strict=False))
+        cells = [unescape(cell) if type(cell) is str else cell for cell in row] if exported else row
+        record = dict(zip(names, cells, strict=False))
         record.pop("", None)
         yield number, record

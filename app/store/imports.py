@@ -43,15 +43,13 @@ def as_row(staged: Staged) -> Row:
     if truncated is None:
         truncated = judged.state == "banked" and (sample.finish_reason or "").lower() in _CUT
     calls = int(judged.state in ("banked", "exhausted")) if sample.calls is None else sample.calls
-    # A CSV cannot tell no text from empty text, and a regrade reads `extracted` only where there is none.
-    text = sample.text if sample.text or sample.reasoning else None
     reply_hash = fingerprint(sample.text) if sample.text and judged.state == "banked" else None
     return (
         *(staged.file, sample.line, staged.source, staged.task, sample.replication, sample.position),
         *(judged.state, judged.reason, judged.extracted, judged.answer, judged.correct, judged.unreadable),
         *(judged.detail, judged.grader_fault, truncated, bool(sample.escalated), sample.score, reply_hash),
         *(calls, tokens, sample.prompt_tokens, sample.completion_tokens, sample.cost_usd),
-        *(sample.budget, sample.finish_reason, *_recoverable(text), *_recoverable(sample.reasoning)),
+        *(sample.budget, sample.finish_reason, *_recoverable(sample.text), *_recoverable(sample.reasoning)),
     )
 
 

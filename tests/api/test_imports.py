@@ -280,3 +280,36 @@ async def test_an_import_under_way_shows_its_progress(api, monkeypatch):
     await running
     assert seen == [{"name": "samples", "stage": "reading", "bytes_read": 0, "bytes_total": 17, "samples": 0}]
     assert (await api.get("/imports")).json() == []
+
+
+async def test_answers_that_the_text_overrules_are_counted_with_the_way_to_use_them(api, database):
+    content = "task,output,answer,reference\na,done,5,5\nb,Answer: 5,5,5\n"
+    summary = await imported(api, content, k=1)
+    assert "though the files name one: 1. They are unreadable. Map `text=`" in summary["warnings"][-1]
+    summary = await imported(api, content, k=1, name="answers", map="text=")
+    assert await draws(database, summary, "correct") == [(True,), (True,)]
+
+
+@pytest.mark.parametrize(("reference", "doubted"), [("0,5", True), ("1.234,5", True), ("(0,5)", False)])
+async def test_a_reference_that_may_have_a_decimal_comma_is_pointed_out(api, reference, doubted):
+    summary = await imported(api, f"task;answer;reference\na;0.5;{reference}\n", k=1, preview=True)
+    assert ("decimal mark" in summary["warnings"][0]) == doubted
+
+
+async def test_a_column_that_only_shares_a_name_with_ours_can_be_ignored_as_the_message_says(api):
+    content = "task,correct,score\na,1,high\n"
+    assert "ignore it with the mapping `score=`" in await refusal(api, content, k=1)
+    assert (await imported(api, content, k=1, map="score="))["samples"]["used"] == 1
+
+
+async def test_labels_alone_under_a_grader_are_refused_with_the_way_to_use_them(api):
+    assert "leave `grader` out" in await refusal(api, "task,correct\na,1\n", k=1, grader="numeric")
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx"])
+async def test_an_export_that_a_spreadsheet_saved_again_loses_its_guard_against_formulas(
+    api, database, ending
+):
+    line = {"Task": "a", "Answer": "'-1/2", "Reference": "'-1/2", "State": "banked"}
+    summary = await imported(api, [line | {"Budget": 9, "Finish Reason": "stop"}], f"s.{ending}", k=1)
+    assert await draws(database, summary, "extracted, reference, correct") == [("-1/2", "-1/2", True)]

@@ -4,6 +4,7 @@ from itertools import count
 
 import pytest
 
+from tests.support.files import post_samples
 from tests.support.sandbox import livecodebench_record
 from tests.support.service import completion_when, eventually, finished, select, spec_of, start, working
 
@@ -152,6 +153,41 @@ async def test_an_empty_answer_stays_unreadable(api, worker, database):
     samples = row("answer", ["1", "", "2"], "1", [True, False, False, True], reference="1")
     await regraded(api, await imported(api, samples), grader="numeric")
     assert await select(database, "SELECT answer, correct FROM draws WHERE unreadable") == [(None, False)]
+
+
+async def through_csv(api, experiment, **options):
+    exported = await api.get(f"{experiment}/samples", params={"format": "csv"})
+    return await post_samples(api, exported.content, name="again", k=3, **options)
+
+
+@pytest.mark.parametrize(
+    "blank", [{}, {"text": ""}, {"text": " \n"}, {"text": None}, {"text": "", "reasoning": "Half of one."}]
+)
+@pytest.mark.parametrize("options", [{}, {"grader": "numeric"}])
+async def test_an_answer_beside_blank_text_is_what_a_regrade_reads(api, worker, database, blank, options):
+    experiment = await imported(api, [sample | blank for sample in mislabelled()], **options)
+    copy = (await through_csv(api, experiment)).json()
+    for each in (experiment, f"/experiments/{copy['id']}"):
+        await regraded(api, each, grader="numeric")
+    ballots = await select(database, "SELECT answer, correct FROM draws ORDER BY arm_id, position")
+    assert ballots == [("1/2", True), ("3", False), ("4", False), ("1/2", True)] * 2
+
+
+async def test_a_blank_reply_among_labelled_ones_does_not_stop_a_regrade(api, worker, database):
+    samples = row("text", ["A: 1", "", "A: 2"], "A: 1", [True, False, False, True], reference="1")
+    experiment = await imported(api, samples)
+    copy = (await through_csv(api, experiment)).json()
+    for each in (experiment, f"/experiments/{copy['id']}"):
+        await regraded(api, each, grader="numeric")
+    assert await select(database, "SELECT position, correct FROM draws WHERE unreadable") == [(1, False)] * 2
+
+
+async def test_an_export_of_bare_labels_is_never_graded_as_unreadable(api):
+    experiment = await imported(api, row("note", "123", "4", LABELS, reference="1"))
+    assert "line 2: it is a label alone" in (await through_csv(api, experiment, grader="numeric")).text
+    copy = (await through_csv(api, experiment)).json()
+    refused = await api.post(f"/experiments/{copy['id']}/regrade", json={"grader": "numeric"})
+    assert "4 samples of 'again' came as a label alone" in refused.json()["detail"]
 
 
 async def test_a_regrade_waits_for_a_worker_and_holds_off_another(api, context):

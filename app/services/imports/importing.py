@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,6 +28,8 @@ from app.store.gates import settle_gates
 from app.store.grades import queue_grading
 
 Grading = Grader | Literal["labels"]
+
+_DECIMAL_COMMA = re.compile(r"-?[0-9.]+,[0-9]+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +95,8 @@ async def _read(
             raise
         key, reference = show(unfit.task.key), show(unfit.task.reference)
     note = f"Task {key} has the reference {reference}, which is not a number, so the grader is symbolic."
+    if _DECIMAL_COMMA.fullmatch(reference.strip("'")):
+        note += " It is read as a list. If its comma is a decimal mark, save the file with points."
     return "symbolic", await _stage(connection, job, dataset, "symbolic"), [note]
 
 

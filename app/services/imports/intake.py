@@ -49,7 +49,7 @@ class Intake:
         self.replications: set[int | None] = set()
         self.states: Counter[str] = Counter()
         self._has_answers = False
-        self.blank_but_labelled = self.unlabelled = 0
+        self.blank_but_labelled = self.unlabelled = self.answers_lost = 0
         self._files, self._options = files, options
         self._rules = GRADERS.get(grader)
         self._judge = judging.by_grader(self._rules) if self._rules else judging.by_label
@@ -94,7 +94,13 @@ class Intake:
         return Staged(file, source.index, task.index, sample, judged)
 
     def _ballot(self, file: int, sample: Sample, task: MetTask) -> Judged:
-        if sample.text:
+        blank = sample.text is not None and not sample.text.strip()
+        had_answer = bool(sample.extracted or sample.answer)
+        if (
+            blank
+        ):  # A table cannot tell it from no text, and a regrade reads the answer only where there is none.
+            sample.text = None
+        elif sample.text:
             sample.text, inline = split_reasoning(sample.text)
             if inline:
                 sample.reasoning = "\n\n".join(filter(None, (sample.reasoning, inline)))
@@ -110,9 +116,8 @@ class Intake:
         judged = self._judge(sample, task.reference)
         self._has_answers = self._has_answers or judged.answer is not None
         self.unlabelled += judged.grader_fault is not None
-        self.blank_but_labelled += (
-            sample.state is None and sample.text is not None and not sample.text.strip()
-        )
+        self.blank_but_labelled += sample.state is None and (sample.text == "" or (blank and not had_answer))
+        self.answers_lost += had_answer and judged.unreadable and self._rules is not None
         return judged
 
     def _source(self, file: int, sample: Sample) -> Source:

@@ -28,7 +28,8 @@ def by_label(sample: Sample, _: str | None) -> Judged:
         return Judged("banked", extracted=_answer(sample), grader_fault="the file gives no label")
     unreadable = sample.unreadable
     if unreadable is None:
-        unreadable = "answer" in sample.given and not sample.correct and not _answer(sample)
+        left_empty = "answer" in sample.given or ("text" in sample.given and not sample.text)
+        unreadable = left_empty and not sample.correct and not _answer(sample)
     return Judged(
         "banked", None, _answer(sample), sample.answer, sample.correct, unreadable, detail=sample.detail
     )
@@ -38,9 +39,10 @@ def by_grader(rules: GraderRules) -> Judge:
     grade_now = rules.grade_now and lru_cache(maxsize=4096)(rules.grade_now)
 
     def judge(sample: Sample, reference: str | None) -> Judged:
-        has_text = bool(sample.text and sample.text.strip())
-        extracted = rules.extract(sample.text or "") if has_text else _answer(sample)
+        extracted = rules.extract(sample.text) if sample.text else _answer(sample)
         if extracted is None:
+            if sample.text is None and sample.unreadable is False:  # an export of labels
+                raise BadValue("it is a label alone, with nothing to grade. Leave `grader` out to use it")
             return Judged("banked", correct=False, unreadable=True, detail=rules.unreadable_detail)
         if grade_now is None:
             return Judged("banked", extracted=extracted)

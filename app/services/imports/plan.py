@@ -92,6 +92,11 @@ def warnings(intake: Intake, plan: Plan) -> Iterator[str]:
             f"Tasks whose reference in the files is not the dataset's: {len(intake.tasks.differing):,}, "
             f"such as {show(key)} with {show(reference)}. The dataset's were used. Check that the ids match."
         )
+    if intake.answers_lost:
+        yield (
+            f"Replies whose text gives no answer, though the files name one: {intake.answers_lost:,}. "
+            "They are unreadable. Map `text=` to grade the files' answers instead."
+        )
     if intake.unlabelled:
         yield f"Replies with no label: {intake.unlabelled:,}. Their rows are left out until a regrade."
 
