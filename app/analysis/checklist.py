@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from app.analysis.estimates import counted
+from app.domain.numbers import counted
 from app.domain.results.pivotal import Pivotal, VerifierResult
 from app.domain.results.report import Checklist, ReportingRule, RuleName
 

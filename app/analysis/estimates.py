@@ -6,6 +6,7 @@ import numpy as np
 
 from app.analysis.bootstrap import Bools, Ints, Numbers, Statistic, cluster_sums, resample, spread
 from app.analysis.substitution import Rows
+from app.domain.numbers import counted
 from app.domain.results.base import Estimate, Finding, Gain, Interval, Overall
 
 FEWEST_TASKS = 5
@@ -102,10 +103,6 @@ def evaluate(statistic: Statistic, columns: Sequence[Numbers]) -> float | None:
 
 def too_few(count: int, noun: str) -> str:
     return f"Only {counted(count, noun)}; an interval needs {FEWEST_TASKS}."
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _ratio(scale: int) -> Statistic:

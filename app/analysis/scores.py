@@ -3,10 +3,11 @@
 import numpy as np
 
 from app.analysis.bootstrap import Bools, Floats, Ints, cluster_sums
-from app.analysis.estimates import EXPLORATORY_BELOW, FEWEST_TASKS, counted, mean, too_few
+from app.analysis.estimates import EXPLORATORY_BELOW, FEWEST_TASKS, mean, too_few
 from app.analysis.study import Study
 from app.analysis.voting import Plurality, credit_unit
 from app.domain.errors import InvalidInput
+from app.domain.numbers import counted
 from app.domain.results.base import Estimate, Scheme
 from app.domain.results.decisions import ScoredState, Scores, WeightedVote
 

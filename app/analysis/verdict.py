@@ -1,6 +1,7 @@
 """A verifier's result in plain words, which say no more than its task interval does."""
 
-from app.analysis.estimates import EXPLORATORY_BELOW, counted, finding
+from app.analysis.estimates import EXPLORATORY_BELOW, finding
+from app.domain.numbers import counted, points
 from app.domain.results.base import Gain, Overall
 from app.domain.results.pivotal import Decomposition, PlainVerdict
 
@@ -12,11 +13,6 @@ def plain_verdict(gain: Gain, overall: Overall, terms: Decomposition, *, provisi
     if provisional:
         sentences.append("Provisional: collection is not finished.")
     return PlainVerdict(finding=finding(gain), text=" ".join(filter(None, sentences)))
-
-
-def points(fraction: float) -> str:
-    """Signed percentage points, to one decimal."""
-    return f"{100 * fraction:+.1f}".replace("-", "−") if fraction else "0.0"
 
 
 def _headline(gain: Gain, overall: Overall) -> str:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from app.analysis.bootstrap import distinct
-from app.analysis.estimates import counted
 from app.analysis.study import Study
 from app.domain.ballots import ABSTAINS, Status
+from app.domain.numbers import counted
 from app.domain.results.base import MAJORITY
 
 

@@ -2,16 +2,14 @@
 
 from decimal import Decimal
 
+from app.domain import numbers
 from app.domain.results.base import Interval
 
 UNDEFINED = "–"
 
 
 def points(fraction: float | None) -> str:
-    """Signed percentage points, to one decimal. Only an exact zero has no sign."""
-    if fraction is None:
-        return UNDEFINED
-    return f"{100 * fraction:+.1f}".replace("-", "−") if fraction else "0.0"
+    return UNDEFINED if fraction is None else numbers.points(fraction)
 
 
 def span(interval: Interval | None) -> str:
@@ -34,10 +32,6 @@ def dollars(amount: float | None) -> str:
     if amount is None:
         return UNDEFINED
     return f"${Decimal(f'{amount:.2g}'):f}" if 0 < amount < 0.01 else f"${amount:,.2f}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
 def share_done(done: float, whole: float) -> str:

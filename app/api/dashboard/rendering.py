@@ -18,6 +18,7 @@ from markupsafe import Markup, escape
 from app.api.dashboard import numbers
 from app.api.dashboard.terms import TERMS
 from app.domain.errors import BallotbankError, describe_field
+from app.domain.numbers import counted
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -34,7 +35,7 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",
 }
-_FILTERS = ("points", "span", "percent", "percent_span", "number", "dollars", "counted", "share_done")
+_FILTERS = ("points", "span", "percent", "percent_span", "number", "dollars", "share_done")
 _REPORT_STYLES = ("theme", "layout", "components", "results")
 PAGE_STYLES = (*_REPORT_STYLES, "progress", "rows", "prose", "forms")
 
@@ -93,6 +94,7 @@ def _environment() -> "Environment":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update({name: getattr(numbers, name) for name in _FILTERS}, with_code=_with_code)
+    environment.filters.update({name: getattr(numbers, name) for name in _FILTERS})
+    environment.filters.update(counted=counted, with_code=_with_code)
     environment.globals.update(TERMS=TERMS, VERSION=version("ballotbank"))
     return environment

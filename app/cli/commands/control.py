@@ -9,11 +9,11 @@ import typer
 
 from app.cli.connecting import connect, experiment_at
 from app.cli.display.document import Block, Paragraph, warnings
-from app.cli.display.figures import counted
 from app.cli.display.terminal import emit
 from app.cli.options import AsJson, ConfigFile, Url, Which
 from app.cli.views import collection
 from app.client import Experiment, InvalidInput
+from app.domain.numbers import counted
 from app.domain.progress import Completion
 from app.domain.spec import Gate
 from app.spec_files import read_fields

@@ -10,7 +10,6 @@ from typing import Literal
 import typer
 
 from app.cli.display.document import Table
-from app.cli.display.figures import counted
 from app.cli.display.terminal import emit
 from app.cli.exits import Exit
 from app.cli.options import AsJson, ConfigFile
@@ -19,6 +18,7 @@ from app.domain.calls import Failure
 from app.domain.config import Config
 from app.domain.endpoints import Endpoint
 from app.domain.errors import BallotbankError
+from app.domain.numbers import counted
 from app.grading.code import require_sandbox
 from app.logs import start_logging
 from app.providers.caller import Caller

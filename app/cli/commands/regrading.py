@@ -7,11 +7,12 @@ import typer
 
 from app.cli.connecting import experiment_at, progress_of_draws
 from app.cli.display.document import Block, Command, Paragraph, Table
-from app.cli.display.figures import UNDEFINED, count, counted, points, points_interval
+from app.cli.display.figures import UNDEFINED, count, points, points_interval
 from app.cli.display.terminal import emit
 from app.cli.exits import Exit
 from app.cli.options import AsJson, Url, Which
 from app.client import InvalidInput
+from app.domain.numbers import counted
 from app.domain.regrades import BallotGrade, ChangedBallots, Grading, Regrade
 from app.domain.spec import Grader
 

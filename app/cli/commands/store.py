@@ -7,11 +7,11 @@ from typing import Annotated
 import typer
 
 from app.cli.display.document import Paragraph
-from app.cli.display.figures import counted
 from app.cli.display.terminal import emit
 from app.cli.options import AsJson
 from app.cli.process import opened, run_async
 from app.domain.config import Config
+from app.domain.numbers import counted
 from app.settings import Settings
 from app.store import backup as backups
 from app.store.backup import Backup

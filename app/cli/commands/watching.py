@@ -7,11 +7,12 @@ import typer
 
 from app.cli.connecting import connect, experiment_at, progress_of_draws
 from app.cli.display.document import Block, Heading, Paragraph, Table, warnings
-from app.cli.display.figures import count, counted, dollars
+from app.cli.display.figures import count, dollars
 from app.cli.display.terminal import emit
 from app.cli.options import AsJson, ConfigFile, Url, Which
 from app.cli.views import collection
 from app.domain.descriptions import ExperimentView
+from app.domain.numbers import counted
 from app.domain.progress import EndpointState, Missing
 
 

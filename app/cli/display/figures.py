@@ -1,15 +1,13 @@
 """Numbers as every table writes them."""
 
+from app.domain import numbers
 from app.domain.results.base import Interval
 
 UNDEFINED = "n/a"
 
 
 def points(fraction: float | None) -> str:
-    """Signed percentage points, to one decimal."""
-    if fraction is None:
-        return UNDEFINED
-    return _minus(f"{100 * fraction:+.1f}") if fraction else "0.0"
+    return UNDEFINED if fraction is None else numbers.points(fraction)
 
 
 def points_interval(interval: Interval | None) -> str:
@@ -34,10 +32,6 @@ def decimal_interval(interval: Interval | None) -> str:
 
 def count(number: float | None) -> str:
     return decimal(number, 0)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def dollars(amount: float | None) -> str:

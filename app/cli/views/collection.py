@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from shlex import quote
 
 from app.cli.display.document import Block, Command, Heading, Paragraph, Table, warnings
-from app.cli.display.figures import count, counted, dollars
+from app.cli.display.figures import count, dollars
 from app.cli.exits import Exit
 from app.domain.calls import Fault
 from app.domain.dry_runs import Estimate, Outlay
+from app.domain.numbers import counted
 from app.domain.progress import Completion, Missing
 
 _STATES = ("planned", "pending", "banked", "exhausted", "failed", "skipped")

@@ -6,7 +6,6 @@ from app.cli.display.document import Block, Table
 from app.cli.display.figures import (
     UNDEFINED,
     count,
-    counted,
     decimal,
     dollars,
     percent,
@@ -15,6 +14,7 @@ from app.cli.display.figures import (
     points_interval,
 )
 from app.cli.views.gains import about, gain_notes, marked, notes
+from app.domain.numbers import counted
 from app.domain.results.base import Estimate
 from app.domain.results.decisions import CostBasis, Matrix, Plan, Policies, Policy, Scores, VerifierPlan
 

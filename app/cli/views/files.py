@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from app.cli.display.document import Block, Paragraph, Table, warnings
-from app.cli.display.figures import count, counted
+from app.cli.display.figures import count
 from app.domain.imports import DatasetDetail, DatasetSummary, ImportedArm, LoadedDataset, Recognised
+from app.domain.numbers import counted
 
 _MOST_VALUES = 8
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from app.cli.display.document import Block, Heading, Paragraph, Table, Tone, warnings
 from app.cli.display.figures import (
     count,
-    counted,
     decimal,
     decimal_interval,
     percent,
@@ -14,6 +13,7 @@ from app.cli.display.figures import (
     points_interval,
 )
 from app.cli.views.gains import GAIN_HEAD, about, gain_cells, gain_notes, notes, scheme_in_words
+from app.domain.numbers import counted
 from app.domain.results.base import Finding, Result
 from app.domain.results.pivotal import Accounting, Pivotal
 from app.domain.results.report import Checklist, Summary

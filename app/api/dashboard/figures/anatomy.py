@@ -18,7 +18,8 @@ from app.api.dashboard.figures.canvas import (
     in_percent,
     in_points,
 )
-from app.api.dashboard.numbers import counted, percent, points
+from app.api.dashboard.numbers import percent, points
+from app.domain.numbers import counted
 from app.domain.results.pivotal import Pivotal, VerifierResult
 
 _MOST_LABELLED_BARS = 14

@@ -13,7 +13,8 @@ from app.api.dashboard.figures.canvas import (
     in_points,
     shortened,
 )
-from app.api.dashboard.numbers import counted, points, span
+from app.api.dashboard.numbers import points, span
+from app.domain.numbers import counted
 from app.domain.results.base import Finding, Gain
 from app.domain.results.pivotal import Pivotal
 from app.domain.results.robustness import PanelSizes, Sensitivity

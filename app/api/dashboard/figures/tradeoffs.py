@@ -19,7 +19,8 @@ from app.api.dashboard.figures.canvas import (
     in_points,
     shortened,
 )
-from app.api.dashboard.numbers import counted, percent, points, span
+from app.api.dashboard.numbers import percent, points, span
+from app.domain.numbers import counted
 from app.domain.results.decisions import Matrix, MatrixCell, Policies
 from app.domain.results.robustness import Degradation
 
