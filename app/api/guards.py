@@ -14,6 +14,7 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from app.api.dashboard.rendering import page
 from app.api.errors import problem
 
 MAX_JSON_BYTES = 16 * 2**20
@@ -74,11 +75,14 @@ class Guard:
             return None
         if _same(request.cookies.get(COOKIE, ""), cookie):
             return None
-        refusal = problem(
-            401,
-            "This service needs its token. Send `Authorization: Bearer <token>`, or in a browser "
-            "open the dashboard once with ?token=<token>.",
-        )
+        if is_page and "text/html" in request.headers.get("accept", ""):
+            refusal: Response = page("sign_in.html", status=401, refused="token" in request.query_params)
+        else:
+            refusal = problem(
+                401,
+                "This service needs its token. Send `Authorization: Bearer <token>`, or in a browser "
+                "open the dashboard once with ?token=<token>.",
+            )
         refusal.headers["WWW-Authenticate"] = "Bearer"
         return refusal
 

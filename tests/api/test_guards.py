@@ -28,6 +28,15 @@ async def test_every_route_but_health_needs_the_token(context, guarded):
     assert (await guarded.get("/experiments", headers=BEARER)).status_code == 200
 
 
+async def test_only_a_browser_on_a_page_is_asked_for_the_token_in_html(guarded):
+    browser = {"Accept": "text/html,*/*"}
+    shown = await guarded.get("/ui/experiments/1?token=guess", headers=browser)
+    assert (shown.status_code, shown.headers["WWW-Authenticate"]) == (401, "Bearer")
+    assert "<h1>" in shown.text and "guess" not in shown.text
+    for refusal in (await guarded.get("/"), await guarded.get("/experiments", headers=browser)):
+        assert "needs its token" in refusal.json()["detail"]
+
+
 async def test_a_browser_signs_in_once_and_the_token_leaves_the_address(guarded):
     assert (await guarded.get("/ui/experiments/1?token=wrong")).status_code == 401
     assert (await guarded.get(f"/experiments?token={TOKEN}")).status_code == 401

@@ -62,11 +62,32 @@ async def test_progress_is_polled_without_waiting_for_results_or_asking_for_them
     assert len(held) == 1
 
 
+async def test_a_hidden_tab_polls_every_half_minute_and_at_once_when_shown(page, api):
+    await page.clock.install(time=0)
+    await page.clock.pause_at(60)
+    # Headless Chromium never hides a tab.
+    await page.add_init_script("""
+        Object.defineProperty(document, "hidden", { value: true, writable: true });
+        const send = fetch;
+        window.polls = 0;
+        window.fetch = (url, ...rest) => ((polls += url === location.href), send(url, ...rest));
+    """)
+    await page.goto(f"/ui/experiments/{await start(api, 2)}")
+    await page.clock.run_for(29_000)
+    assert await page.evaluate("polls") == 0
+    await page.clock.run_for(2_000)
+    assert await page.evaluate("polls") == 1
+    await page.evaluate("document.hidden = false; document.dispatchEvent(new Event('visibilitychange'))")
+    assert await page.evaluate("polls") == 2
+
+
 async def test_a_token_signs_the_browser_in_once(page, api, context):
     experiment = await start(api, 2)
     async with serving(context, token="open sesame") as url:
         assert (await page.goto(url)).status == 401
+        await expect(page.get_by_role("heading", name="This service needs its token")).to_be_visible()
         assert (await page.goto(f"{url}/?token=guess")).status == 401
+        await expect(page.get_by_role("heading", name="That is not this service's token")).to_be_visible()
         await page.goto(f"{url}/?token=open+sesame")
         assert page.url == f"{url}/"
         await page.get_by_role("link", name="trial").click()
