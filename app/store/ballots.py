@@ -1,10 +1,11 @@
 """An experiment's ballots as arrays. Call these inside one snapshot.
 
-Rows come by binary COPY with only fixed-width fields, so NumPy reads the bytes as they are.
+Postgres packs each field of many draws into one string of fixed-width numbers, which NumPy reads as it is.
 """
 
 import asyncio
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,11 @@ from app.domain.experiments import Arm, Experiment
 from app.store.database import Connection, driver, execute
 
 _TYPES = {"int2": ">i2", "int4": ">i4", "int8": ">i8", "float8": ">f8"}
-_HEADER_BYTES, _TRAILER_BYTES = 19, 2
+# Bounds the memory that Postgres needs for one statement's strings.
+_BATCH_DRAWS = 100_000
+
+_Fields = Mapping[str, tuple[str, str]]
+_Columns = Mapping[str, NDArray[Any]]
 
 _STANDING = f"""
     CASE WHEN correct IS NOT NULL THEN {Standing.GRADED}
@@ -30,10 +35,10 @@ _STANDING = f"""
 """
 _CORRECT, _UNREADABLE, _ESCALATED, _STANDING_BITS = 8, 16, 32, 7
 
-# Each is an SQL expression and its type. Small fields share one, since COPY's cost is by the field.
+# Each is an SQL expression and its type. Small fields share one, since the cost is by the field.
 _BALLOT = {
     "task_id": ("task_id", "int4"),
-    "slot": ("replication * $2 + position", "int4"),
+    "slot": ("replication * $4 + position", "int4"),
     "flags": (
         f"{_STANDING} + CASE WHEN correct THEN {_CORRECT} ELSE 0 END"
         f" + CASE WHEN unreadable THEN {_UNREADABLE} ELSE 0 END"
@@ -63,7 +68,7 @@ _VIEWED = {
     "gain_k": ("coalesce(gain_k, 0)", "int2"),
 }
 # The subquery hides the arm's id from the planner, whose statistics on it may be out of date.
-_OF_ARM = "draws WHERE arm_id = (SELECT CAST($1 AS int4))"
+_OF_ARM = "draws WHERE arm_id = (SELECT CAST($1 AS int4)) AND task_id BETWEEN $2 AND $3"
 
 
 async def version(connection: Connection, experiment: Experiment) -> Hashable:
@@ -82,15 +87,15 @@ async def version(connection: Connection, experiment: Experiment) -> Hashable:
 
 
 async def load(connection: Connection, experiment: Experiment) -> Ballots:
-    # Enough to sort a million draws' rows in memory.
+    # Enough to group a million draws' rows in memory.
     await execute(connection, "SET LOCAL work_mem = '64MB'")
     task_ids, keys = await _tasks(connection, experiment)
     # Each arm is unpacked in a thread while Postgres sends the next.
     loop, unpacking = asyncio.get_running_loop(), []
     for arm in (experiment.panel, *experiment.verifiers):
-        draws = await _copy(connection, _BALLOT | _DETAILS, _OF_ARM, arm.id, arm.width)
+        draws = await _draws(connection, _BALLOT | _DETAILS, arm, task_ids, experiment.replications)
         unpacking.append(loop.run_in_executor(None, _arm_ballots, experiment, arm, task_ids, draws))
-    viewed = await _copy(connection, _VIEWED, "substitution_rows WHERE experiment_id = $1", experiment.id)
+    viewed = await _packed(connection, _VIEWED, "substitution_rows WHERE experiment_id = $1", experiment.id)
     arms = await asyncio.gather(*unpacking)
     return Ballots(
         experiment=experiment.name,
@@ -112,7 +117,7 @@ async def spares(connection: Connection, experiment: Experiment) -> list[Samples
     found = []
     for arm in experiment.arms:
         if arm.role == "spare":
-            draws = await _copy(connection, _BALLOT, f"{_OF_ARM} ORDER BY task_id, replication", arm.id, 1)
+            draws = await _draws(connection, _BALLOT, arm, task_ids, experiment.replications)
             found.append(await asyncio.to_thread(_samples, _source(experiment, arm), task_ids, draws))
     return found
 
@@ -130,24 +135,32 @@ async def _tasks(connection: Connection, experiment: Experiment) -> tuple[NDArra
     return np.array(task_ids or [], np.int64), keys or []
 
 
-async def _copy(
-    connection: Connection, fields: Mapping[str, tuple[str, str]], source: str, *arguments: int
-) -> NDArray[np.void]:
-    """None of the fields may be null: that would change the width of its line."""
-    selected = ", ".join(f"CAST({expression} AS {kind})" for expression, kind in fields.values())
-    line: list[tuple[str, Any]] = [("field_count", ">i2")]
-    for name, (_, kind) in fields.items():
-        line += [(f"{name}_length", ">i4"), (name, _TYPES[kind])]
-    data = bytearray()
+async def _draws(
+    connection: Connection, fields: _Fields, arm: Arm, task_ids: NDArray[np.int64], replications: int
+) -> list[_Columns]:
+    """All of an arm's draws, a range of tasks at a time."""
+    step = max(1, _BATCH_DRAWS // (replications * arm.width))
+    starts = [0, *task_ids[step::step].tolist(), 2**31]
+    return [
+        await _packed(connection, fields, _OF_ARM, arm.id, first, following - 1, arm.width)
+        for first, following in pairwise(starts)
+    ]
 
-    async def gather(chunk: bytes) -> None:
-        data.extend(chunk)
 
-    copier = await driver(connection)
-    await copier.copy_from_query(
-        f"SELECT {selected} FROM {source}", *arguments, output=gather, format="binary"
+async def _packed(connection: Connection, fields: _Fields, source: str, *arguments: int) -> _Columns:
+    """None of the fields may be null: its string would be shorter than the others."""
+    selected = ", ".join(
+        f"string_agg({kind}send(CAST({expression} AS {kind})), '')" for expression, kind in fields.values()
     )
-    return np.frombuffer(memoryview(data)[_HEADER_BYTES:-_TRAILER_BYTES], line)
+    (strings,) = await (await driver(connection)).fetch(f"SELECT {selected} FROM {source}", *arguments)
+    return {
+        name: np.frombuffer(string or b"", _TYPES[kind])
+        for (name, (_, kind)), string in zip(fields.items(), strings, strict=True)
+    }
+
+
+def _joined(batches: Sequence[_Columns]) -> _Columns:
+    return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
 
 
 def _order(index: NDArray[np.int64], planned: int, arm: Arm) -> NDArray[np.int64]:
@@ -163,8 +176,9 @@ def _order(index: NDArray[np.int64], planned: int, arm: Arm) -> NDArray[np.int64
 
 
 def _arm_ballots(
-    experiment: Experiment, arm: Arm, task_ids: NDArray[np.int64], draws: NDArray[np.void]
+    experiment: Experiment, arm: Arm, task_ids: NDArray[np.int64], batches: Sequence[_Columns]
 ) -> ArmBallots:
+    draws = _joined(batches)
     per_task = experiment.replications * arm.width
     index = np.searchsorted(task_ids, draws["task_id"]) * per_task + draws["slot"]
     order = _order(index, len(task_ids) * per_task, arm).reshape(-1, arm.width)
@@ -188,9 +202,7 @@ def _arm_ballots(
     )
 
 
-def _view_rows(
-    experiment: Experiment, task_ids: NDArray[np.int64], viewed: NDArray[np.void]
-) -> dict[str, ViewRows]:
+def _view_rows(experiment: Experiment, task_ids: NDArray[np.int64], viewed: _Columns) -> dict[str, ViewRows]:
     index = np.searchsorted(task_ids, viewed["task_id"]) * experiment.replications + viewed["replication"]
     views = {}
     for arm in experiment.verifiers:
@@ -202,14 +214,16 @@ def _view_rows(
     return views
 
 
-def _samples(source: str, task_ids: NDArray[np.int64], draws: NDArray[np.void]) -> Samples:
-    flags = draws["flags"].astype(np.int8)
+def _samples(source: str, task_ids: NDArray[np.int64], batches: Sequence[_Columns]) -> Samples:
+    draws = _joined(batches)
+    order = np.lexsort((draws["slot"], draws["task_id"]))
+    flags = draws["flags"].astype(np.int8)[order]
     return Samples(
         source=source,
-        task=np.searchsorted(task_ids, draws["task_id"]),
+        task=np.searchsorted(task_ids, draws["task_id"][order]),
         standing=flags & _STANDING_BITS,
         correct=flags & _CORRECT > 0,
-        identity=draws["identity"].astype(np.int64),
+        identity=draws["identity"].astype(np.int64)[order],
     )
 
 

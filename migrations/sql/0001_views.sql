@@ -47,8 +47,8 @@ SELECT experiment_id, task_id, replication, width AS k, complete,
 FROM arm_rows
 WHERE role = 'panel';
 
--- A window hands each row's panel to its verifiers. A join of two aggregates would turn quadratic
--- when the planner has no statistics on a new experiment.
+-- Without statistics on a new experiment, the planner would join panels to verdicts by a nested loop,
+-- which is quadratic. It has none for a full join, and OFFSET 0 keeps it from making that an inner one.
 CREATE VIEW substitution_rows AS
 SELECT experiment_id, arm_id, verifier, task_id, replication, k, correct_votes, margin, verdict, status,
        -- The verdict replaces each correct ballot and each wrong one in turn. Consensus rows go
@@ -59,17 +59,16 @@ SELECT experiment_id, arm_id, verifier, task_id, replication, k, correct_votes, 
            - k * (2 * correct_votes > k)::int
        END AS gain_k,
        escalated, unreadable
-FROM (
-    SELECT experiment_id, arm_id, arm AS verifier, role, task_id, replication, missing,
-           first_value(width) OVER panel_first AS k,
-           first_value(CASE WHEN complete THEN correct_votes END) OVER panel_first AS correct_votes,
-           CASE WHEN complete THEN 2 * correct_votes > width END AS verdict,
-           escalated OR first_value(escalated) OVER panel_first AS escalated,
-           unreadable OR first_value(unreadable) OVER panel_first AS unreadable
-    FROM arm_rows
-    WINDOW panel_first AS (
-        PARTITION BY task_id, replication, experiment_id ORDER BY role <> 'panel' ROWS UNBOUNDED PRECEDING
-    )
+FROM (SELECT id AS panel_id, experiment_id, width::int AS k FROM arms WHERE role = 'panel') e
+CROSS JOIN LATERAL (
+    SELECT v.arm_id, v.arm AS verifier, v.task_id, v.replication, v.missing,
+           CASE WHEN p.complete THEN p.correct_votes END AS correct_votes,
+           CASE WHEN v.complete THEN 2 * v.correct_votes > v.width END AS verdict,
+           v.escalated OR p.escalated AS escalated,
+           v.unreadable OR p.unreadable AS unreadable
+    FROM (SELECT * FROM arm_rows WHERE experiment_id = e.experiment_id AND role = 'verifier') v
+    FULL JOIN (SELECT * FROM arm_rows WHERE arm_id = e.panel_id) p USING (task_id, replication)
+    OFFSET 0
 ) r
 CROSS JOIN LATERAL (SELECT abs(2 * correct_votes - k) AS margin) m
 CROSS JOIN LATERAL (
@@ -80,7 +79,7 @@ CROSS JOIN LATERAL (
                 ELSE 'verifier_' || missing
            END AS status
 ) s
-WHERE role = 'verifier';
+WHERE arm_id IS NOT NULL;
 
 CREATE VIEW accounting AS
 SELECT experiment_id, arm_id, verifier, status, count(*) AS rows

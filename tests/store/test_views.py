@@ -86,6 +86,16 @@ async def test_ballots_read_from_the_store_give_the_results_of_the_ballots_writt
         assert scores(read, scheme) == scores(made, scheme)
 
 
+@pytest.mark.parametrize("batch", [1, 50])
+async def test_draws_read_in_batches_are_the_same_draws(database, monkeypatch, batch):
+    monkeypatch.setattr(ballots, "_BATCH_DRAWS", batch)
+    rows = generated(3, tasks=11)
+    experiment_id = await store(database, rows)
+    async with database.snapshot() as connection:
+        loaded = await ballots.load(connection, await experiments.get(connection, experiment_id))
+    assert policies(Study(loaded)) == policies(study_of(rows, provisional=loaded.provisional))
+
+
 @pytest.mark.parametrize("analysed", [False, True])
 async def test_a_small_experiment_is_read_without_scanning_a_large_one(database, analysed):
     small = await store(database, generated(1, tasks=3))
