@@ -7,7 +7,7 @@ from itertools import combinations, product
 
 import numpy as np
 
-from app.analysis.estimates import finding, gains, mean, pivotal_gain
+from app.analysis.estimates import finding, mean, pivotal_gain, planned_gains
 from app.analysis.study import Study
 from app.analysis.substitution import Rows
 from app.domain.ballots import ArmBallots
@@ -49,13 +49,13 @@ def breakdown(study: Study, scheme: Scheme, *, column: str, values: Sequence[str
         )
     numbers = {value: number for number, value in enumerate(ordered)}
     group = np.array([numbers[value] for value in values])
-    analysed = {arm.name: study.rows(arm, scheme).analysed() for arm in study.verifiers()}
+    planned = {arm.name: study.rows(arm, scheme) for arm in study.verifiers()}
     groups = [
         Group(
             value=value,
             tasks=int((group == number).sum()),
             verifiers=[
-                _group(name, rows.where(group[rows.task] == number)) for name, rows in analysed.items()
+                _group(name, rows.where(group[rows.task] == number)) for name, rows in planned.items()
             ],
         )
         for value, number in numbers.items()
@@ -82,8 +82,8 @@ def _compare(study: Study, scheme: Scheme, verifier: ArmBallots, against: ArmBal
     )
 
 
-def _group(name: str, rows: Rows) -> GroupGain:
-    pivotal, overall = gains(rows)
+def _group(name: str, planned: Rows) -> GroupGain:
+    rows, (pivotal, overall) = planned.analysed(), planned_gains(planned)
     return GroupGain(
         name=name,
         rows=rows.total(),

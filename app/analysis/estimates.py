@@ -54,6 +54,29 @@ def gains(rows: Rows) -> tuple[Gain, Overall]:
     )
 
 
+def planned_gains(planned: Rows) -> tuple[Gain, Overall]:
+    """`gains` of the rows that count, and what the pivotal rows that do not mean for them."""
+    gain, overall = gains(planned.analysed())
+    note = left_out(planned)
+    if note is None:
+        return gain, overall
+    if not gain.rows:
+        gain = no_gain("No pivotal row has a verdict, so there is no gain to average.")
+        # Rows that a gate skipped would give a zero that rests on no verdict at all.
+        return gain, Overall(gain=None if planned.skipped.any() else overall.gain, reason=note)
+    return gain, overall.model_copy(update={"reason": " ".join(filter(None, [overall.reason, note]))})
+
+
+def left_out(planned: Rows) -> str | None:
+    count = planned.total(planned.lacks_verdict)
+    if not count:
+        return None
+    note = f"Left out for want of a verdict: {counted(count, 'pivotal row')}."
+    if planned.skipped.any():
+        note += " The rows that the gate skipped all count, so figures over all rows lean to the easy ones."
+    return note
+
+
 def pivotal_gain(rows: Rows) -> Gain:
     return gains(rows)[0]
 
@@ -83,6 +106,13 @@ def mean(
         tasks=tasks,
         reason=too_few(tasks, "task") if interval and tasks < FEWEST_TASKS else None,
     )
+
+
+def mean_change(task: Ints, difference: Ints, *, scale: int, tasks: int, noun: str) -> Estimate:
+    """A paired difference over all rows. It rests on `tasks` of them, as a gain does on the pivotal ones."""
+    enough = tasks >= FEWEST_TASKS
+    change = mean(task, difference, np.ones_like(task), scale=scale, interval=enough)
+    return change if enough else change.model_copy(update={"reason": too_few(tasks, noun)})
 
 
 def task_interval(

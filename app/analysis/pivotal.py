@@ -7,7 +7,7 @@ import numpy as np
 from app.analysis import audits
 from app.analysis.bootstrap import Bools, Numbers
 from app.analysis.dependence import NOT_OBSERVED, panel_result, phi
-from app.analysis.estimates import NO_PIVOTAL_ROWS, NO_ROWS, gains, mean, no_gain
+from app.analysis.estimates import NO_ROWS, gains, left_out, mean, no_gain, planned_gains
 from app.analysis.study import Study
 from app.analysis.subsets import GATED, smaller_panels, subsets_per_row
 from app.analysis.substitution import Rows
@@ -50,13 +50,14 @@ def pivotal(
 def _verifier(
     study: Study, arm: ArmBallots, scheme: Scheme, size: int, intervals: Intervals
 ) -> VerifierResult:
-    rows = smaller_panels(study, arm, scheme, size)
+    planned, rows = study.rows(arm, scheme), smaller_panels(study, arm, scheme, size)
+    is_whole = size == planned.k
     if rows is None:
-        rows = replace(study.rows(arm, scheme).where(np.arange(0)), k=size)
+        rows = replace(planned.where(np.arange(0)), k=size)
         gain, overall, why_empty = no_gain(GATED), Overall(gain=None, reason=GATED), GATED
     else:
-        (gain, overall), why_empty = gains(rows), NO_ROWS
-    tables = _Tables(rows, scheme.voting, why_empty, intervals=intervals == "all")
+        (gain, overall), why_empty = planned_gains(planned) if is_whole else gains(rows), NO_ROWS
+    tables = _Tables(study, rows, scheme.voting, why_empty, gain.reason, intervals=intervals == "all")
     decomposition, tallies = tables.decomposition(), tables.tallies()
     correlation = phi(rows, interval=tables.intervals)
     return VerifierResult(
@@ -64,10 +65,16 @@ def _verifier(
         model=arm.model,
         same_source=arm.same_source,
         votes=arm.correct.shape[1],
-        gated=arm.gate == "pivotal" or bool(study.rows(arm, scheme).skipped.any()),
+        gated=arm.gate == "pivotal" or bool(planned.skipped.any()),
         rows=rows.total(),
         tasks=rows.tasks(),
-        verdict=plain_verdict(gain, overall, decomposition, provisional=study.ballots.provisional),
+        verdict=plain_verdict(
+            gain,
+            overall,
+            decomposition,
+            left_out=left_out(planned) if is_whole else None,
+            provisional=study.ballots.provisional,
+        ),
         pivotal=gain,
         consensus=tables.consensus(),
         overall=overall,
@@ -94,9 +101,11 @@ def _audits(study: Study, arm: ArmBallots, scheme: Scheme, rows: Rows) -> list[A
 class _Tables:
     """The means that describe one verifier's analysed rows."""
 
+    study: Study
     rows: Rows
     voting: Voting
     why_empty: str
+    why_no_gain: str | None
     intervals: bool
 
     def consensus(self) -> Consensus:
@@ -134,7 +143,7 @@ class _Tables:
         accuracy = self._mean(rows.verdict, rows.pivotal)
         break_even = self._mean(rows.decision, rows.pivotal) if by_majority else _UNOBSERVED
         no_equation = "Eq. 1 and its break-even accuracy hold only under majority."
-        reason = NO_PIVOTAL_ROWS if not accuracy.rows else accuracy.reason if by_majority else no_equation
+        reason = self.why_no_gain if not accuracy.rows else accuracy.reason if by_majority else no_equation
         return Decomposition(
             help=help_.value,
             help_ci=help_.ci_task,
@@ -190,7 +199,10 @@ class _Tables:
         )
 
     def _mean(self, values: Numbers, among: Bools | bool = True, *, scale: int = 1) -> Estimate:
-        return mean(self.rows.task, values, self.rows.weight * among, scale=scale, interval=self.intervals)
+        columns = self.rows.task, values, self.rows.weight * among
+        if self.intervals:
+            return self.study.once(mean, *columns, scale=scale)
+        return mean(*columns, scale=scale, interval=False)
 
     def _reason(self, otherwise: str | None) -> str | None:
         return otherwise if len(self.rows.row) else self.why_empty

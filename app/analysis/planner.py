@@ -28,7 +28,7 @@ def plan(study: Study, scheme: Scheme, *, width: float = DEFAULT_WIDTH) -> Plan:
 
 def _plan(study: Study, arm: ArmBallots, scheme: Scheme, wanted: float) -> VerifierPlan:
     rows = study.rows(arm, scheme).analysed()
-    pilot = pivotal_gain(rows)
+    pilot = study.once(pivotal_gain, rows)
     width = pilot.ci_task[1] - pilot.ci_task[0] if pilot.ci_task else None
     if not width:
         too_small = f"{pilot.reason} Enlarge the pilot before planning from it."

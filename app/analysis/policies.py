@@ -8,11 +8,13 @@ import numpy as np
 
 from app.analysis.bootstrap import Bools, Floats, Ints
 from app.analysis.dependence import NOT_OBSERVED
-from app.analysis.estimates import NO_ROWS, mean
+from app.analysis.estimates import NO_ROWS, left_out, mean, mean_change
 from app.analysis.robustness import sizes_up_to
 from app.analysis.spending import MEASURES, as_fields, spent
 from app.analysis.study import Study
 from app.analysis.subsets import subset_decisions
+from app.analysis.substitution import Rows
+from app.analysis.voting import Vote
 from app.domain.ballots import ArmBallots
 from app.domain.errors import InvalidInput
 from app.domain.results.base import Estimate, Scheme
@@ -40,8 +42,7 @@ class _Candidate:
 def policies(study: Study, ties: Ties = "incorrect", *, verifier: str | None = None) -> Policies:
     scheme = Scheme("plurality", ties)
     panel = study.panel(scheme)
-    # A verifier without one complete row would leave no row to score any rule on.
-    idle = [arm.name for arm in study.verifiers(verifier) if not study.rows(arm, scheme).counts.any()]
+    idle = [arm.name for arm in study.verifiers(verifier) if _is_idle(study.rows(arm, scheme))]
     verifiers = [arm for arm in study.verifiers(verifier) if arm.name not in idle]
     shared = np.logical_and.reduce(
         [study.panel_complete, *(study.rows(arm, scheme).counts for arm in verifiers)]
@@ -51,9 +52,10 @@ def policies(study: Study, ties: Ties = "incorrect", *, verifier: str | None = N
     if shared.any():
         candidates = list(_without_verifier(study, scheme, shared))
         candidates += [rule for arm in verifiers for rule in _with_verifier(study, scheme, shared, arm)]
-        lines = [_score(rule, study.task[shared], panel.decision[shared], panel.unit) for rule in candidates]
+        lines = [_score(rule, study.task[shared], panel, shared) for rule in candidates]
     basis = _cost_basis(lines)
-    left_out = f"Left out for having no complete row: {', '.join(idle)}." if idle else None
+    notes = [f"Left out for having no complete row: {', '.join(idle)}."] if idle else []
+    notes += [f"{arm.name}: {note}" for arm in verifiers if (note := left_out(study.rows(arm, scheme)))]
     return Policies(
         **study.voted(scheme),
         rows=int(shared.sum()),
@@ -63,8 +65,14 @@ def policies(study: Study, ties: Ties = "incorrect", *, verifier: str | None = N
         policies=[
             line.model_copy(update={"undominated": _undominated(line, lines, basis)}) for line in lines
         ],
-        reason=left_out if lines else NO_ROWS,
+        reason=(" ".join(notes) or None) if lines else NO_ROWS,
     )
+
+
+def _is_idle(rows: Rows) -> bool:
+    """Whether sharing rows with this verifier would leave none, or only the easy ones that it skips."""
+    has_verdicts = (rows.counts & ~rows.skipped).any()
+    return bool(not has_verdicts and (rows.lacks_verdict.any() or not rows.skipped.any()))
 
 
 def _without_verifier(study: Study, scheme: Scheme, shared: Bools) -> Iterator[_Candidate]:
@@ -99,12 +107,15 @@ def _with_verifier(study: Study, scheme: Scheme, shared: Bools, arm: ArmBallots)
     yield _Candidate("defer_if_close", f"Defer to {name} if close", k, name, if_close, deferred)
 
 
-def _score(candidate: _Candidate, task: Ints, panel_decision: Ints, unit: int) -> Policy:
+def _score(candidate: _Candidate, task: Ints, panel: Vote, shared: Bools) -> Policy:
     accuracy = versus = _NO_ESTIMATE
     if candidate.credit is not None:
-        ones, scale = np.ones_like(task), unit * candidate.ways
+        ones, scale = np.ones_like(task), panel.unit * candidate.ways
         accuracy = mean(task, candidate.credit, ones, scale=scale)
-        versus = mean(task, candidate.credit - panel_decision * candidate.ways, ones, scale=scale)
+        difference = candidate.credit - panel.decision[shared] * candidate.ways
+        # As with a gain, tasks that no rule could decide otherwise say nothing of the difference.
+        bearing = len(np.unique(task[panel.pivotal[shared] | (difference != 0)]))
+        versus = mean_change(task, difference, scale=scale, tasks=bearing, noun="close or changed task")
     return Policy(
         **as_fields(candidate.spending / len(task)),
         rule=candidate.rule,
@@ -116,7 +127,7 @@ def _score(candidate: _Candidate, task: Ints, panel_decision: Ints, unit: int) -
         versus_panel=versus.value,
         versus_panel_ci=versus.ci_task,
         undominated=None,
-        reason=candidate.reason or accuracy.reason,
+        reason=candidate.reason or accuracy.reason or versus.reason,
     )
 
 

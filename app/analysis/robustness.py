@@ -61,15 +61,15 @@ def missing_verdicts(study: Study, scheme: Scheme) -> MissingVerdicts:
     return MissingVerdicts(**study.voted(scheme), verifiers=verifiers)
 
 
-def restricted(rows: Rows) -> Restricted:
-    return Restricted(rows=rows.total(), tasks=rows.tasks(), pivotal=pivotal_gain(rows))
+def restricted(study: Study, rows: Rows) -> Restricted:
+    return Restricted(rows=rows.total(), tasks=rows.tasks(), pivotal=study.once(pivotal_gain, rows))
 
 
 def _panel_size(study: Study, arm: ArmBallots, scheme: Scheme, size: int) -> PanelSize:
     study.require(scheme)
     try:
         rows = smaller_panels(study, arm, scheme, size)
-        gain = no_gain(GATED) if rows is None else pivotal_gain(rows)
+        gain = no_gain(GATED) if rows is None else study.once(pivotal_gain, rows)
     except InvalidInput as too_many:
         gain = no_gain(str(too_many))
     return PanelSize(k=size, subsets_per_row=comb(study.ballots.k, size), pivotal=gain)
@@ -78,7 +78,7 @@ def _panel_size(study: Study, arm: ArmBallots, scheme: Scheme, size: int) -> Pan
 def _degradation(study: Study, arm: ArmBallots, scheme: Scheme) -> VerifierDegradation:
     """The expectation is linear in p, so it needs no simulation: mix the gain with its value at p = 1."""
     rows = study.rows(arm, scheme).analysed()
-    gain = pivotal_gain(rows)
+    gain = study.once(pivotal_gain, rows)
     if_wrong = study.panel(scheme).gain(novel(len(study.task), correct=False))[rows.row]
     ruined = np.where(rows.verdict, if_wrong, rows.gain)
     columns = [rows.gain, rows.gain - ruined]
@@ -122,9 +122,9 @@ def _sensitivity(study: Study, arm: ArmBallots, scheme: Scheme) -> VerifierSensi
     unseen = "Draws that the gate skipped could not escalate or be unreadable, so fewer rows are left out."
     return VerifierSensitivity(
         name=arm.name,
-        full=restricted(rows),
-        never_escalated=restricted(rows.where(~escalated_tasks[rows.task])),
-        all_readable=restricted(rows.where(~study.unreadable(arm)[rows.row])),
+        full=restricted(study, rows),
+        never_escalated=restricted(study, rows.where(~escalated_tasks[rows.task])),
+        all_readable=restricted(study, rows.where(~study.unreadable(arm)[rows.row])),
         reason=unseen if rows.skipped.any() else None,
     )
 
@@ -142,9 +142,9 @@ def _missing(study: Study, arm: ArmBallots, scheme: Scheme) -> VerifierMissing:
         pivotal_rows_missing=rows.total(~rows.counts & rows.pivotal),
         with_verdict=_panel_accuracy(rows.analysed()),
         without_verdict=_panel_accuracy(rows.where(~rows.counts)),
-        observed=pivotal_gain(rows.analysed()),
-        if_all_wrong=pivotal_gain(supposing(correct=False)),
-        if_all_right=pivotal_gain(supposing(correct=True)),
+        observed=study.once(pivotal_gain, rows.analysed()),
+        if_all_wrong=study.once(pivotal_gain, supposing(correct=False)),
+        if_all_right=study.once(pivotal_gain, supposing(correct=True)),
     )
 
 

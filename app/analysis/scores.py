@@ -3,7 +3,7 @@
 import numpy as np
 
 from app.analysis.bootstrap import Bools, Floats, Ints, cluster_sums
-from app.analysis.estimates import EXPLORATORY_BELOW, FEWEST_TASKS, mean, too_few
+from app.analysis.estimates import EXPLORATORY_BELOW, mean, mean_change
 from app.analysis.study import Study
 from app.analysis.voting import Plurality, credit_unit
 from app.domain.errors import InvalidInput
@@ -30,10 +30,13 @@ def scores(study: Study, scheme: Scheme) -> Scores:
     held_out = credit[np.arange(len(task)), _best_elsewhere(task, credit)]
     changed = held_out != credit[:, 0]
     changed_tasks = len(np.unique(task[changed]))
+    gain = mean_change(task, held_out - credit[:, 0], scale=unit, tasks=changed_tasks, noun="changed task")
+    tasks = len(np.unique(task))
+    alone = Estimate(value=None, rows=len(task), tasks=tasks, reason="No other task is there to choose w on.")
     return Scores(
         **labels,
         rows=len(task),
-        tasks=len(np.unique(task)),
+        tasks=tasks,
         top_scored=_top_scored(task, correct, score, ones),
         states=[
             ScoredState(
@@ -48,8 +51,8 @@ def scores(study: Study, scheme: Scheme) -> Scores:
             for w in sorted(WEIGHTS)
         ],
         best_w=WEIGHTS[credit.sum(axis=0).argmax()],
-        held_out=mean(task, held_out, ones, scale=unit),
-        held_out_gain=_gain(task, held_out - credit[:, 0], unit, changed_tasks),
+        held_out=mean(task, held_out, ones, scale=unit) if tasks > 1 else alone,
+        held_out_gain=gain if tasks > 1 else alone,
         rows_changed=int(changed.sum()),
         reason=_caution(changed_tasks),
     )
@@ -92,13 +95,6 @@ def _best_elsewhere(task: Ints, credit: Ints) -> Ints:
     by_task = cluster_sums(task, list(credit.T))
     best: Ints = (by_task.sum(axis=0) - by_task).argmax(axis=1)
     return best[np.unique(task, return_inverse=True)[1]]
-
-
-def _gain(task: Ints, difference: Ints, unit: int, changed_tasks: int) -> Estimate:
-    """It rests on the tasks whose decision changes, as a pivotal gain does on the pivotal ones."""
-    enough = changed_tasks >= FEWEST_TASKS
-    gain = mean(task, difference, np.ones_like(task), scale=unit, interval=enough)
-    return gain if enough else gain.model_copy(update={"reason": too_few(changed_tasks, "changed task")})
 
 
 def _caution(tasks: int) -> str | None:

@@ -1,6 +1,9 @@
 """One snapshot of an experiment, with the counting that all its analyses share."""
 
-from typing import TypedDict
+import pickle
+from collections.abc import Callable, Hashable
+from hashlib import sha256
+from typing import Any, ParamSpec, TypedDict, TypeVar
 
 import numpy as np
 
@@ -15,6 +18,8 @@ from app.domain.results.pivotal import Audit
 from app.domain.spec import Ties, Voting
 
 _ALL = slice(None)
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
 
 
 class Labels(TypedDict):
@@ -37,6 +42,7 @@ class Study:
         self.panel_complete = is_complete(ballots.panel.standing)
         self._votes: dict[Scheme, Vote] = {}
         self._rows: dict[tuple[str, Scheme], Rows] = {}
+        self._known: dict[Hashable, Any] = {}
         self.audits = {verifier.name: self._audit(verifier) for verifier in ballots.verifiers}
 
     def panel(self, scheme: Scheme) -> Vote:
@@ -64,6 +70,14 @@ class Study:
             audits.consensus_zero(rows)
             self._rows[verifier.name, scheme] = rows
         return self._rows[verifier.name, scheme]
+
+    def once(self, estimate: Callable[_P, _T], *args: _P.args, **kwargs: _P.kwargs) -> _T:
+        """Verifiers, schemes and analyses often come to the same numbers, which need one bootstrap."""
+        key = estimate, sha256(pickle.dumps((args, kwargs))).digest()
+        if key not in self._known:
+            self._known[key] = estimate(*args, **kwargs)
+        known: _T = self._known[key]
+        return known
 
     def escalated(self, verifier: ArmBallots, rows: Ints | slice = _ALL) -> Bools:
         return np.asarray(

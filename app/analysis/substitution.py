@@ -46,6 +46,11 @@ class Rows:
         skipped: Bools = self.status == Status.SKIPPED
         return skipped
 
+    @property
+    def lacks_verdict(self) -> Bools:
+        """Pivotal rows that are excluded for want of a verdict."""
+        return np.asarray(self.pivotal & ~self.counts & (self.status != Status.PANEL_INCOMPLETE))
+
     def where(self, chosen: Bools | Ints) -> Self:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         arrays = {name: value[chosen] for name, value in values.items() if isinstance(value, np.ndarray)}

@@ -6,8 +6,10 @@ from app.domain.results.base import Gain, Overall
 from app.domain.results.pivotal import Decomposition, PlainVerdict
 
 
-def plain_verdict(gain: Gain, overall: Overall, terms: Decomposition, *, provisional: bool) -> PlainVerdict:
-    sentences = [_headline(gain, overall), _cause(terms), gain.reason]
+def plain_verdict(
+    gain: Gain, overall: Overall, terms: Decomposition, *, left_out: str | None, provisional: bool
+) -> PlainVerdict:
+    sentences = [_headline(gain, overall), _cause(terms), gain.reason, left_out]
     if gain.ci_task and gain.exploratory:
         sentences.append(f"Exploratory: fewer than {EXPLORATORY_BELOW} tasks are pivotal.")
     if provisional:

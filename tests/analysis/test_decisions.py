@@ -92,6 +92,24 @@ def test_a_verifier_with_no_verdicts_does_not_empty_the_policy_table():
     assert result.reason.endswith("no complete row: v.")
 
 
+def test_a_gated_verifier_with_no_verdicts_does_not_leave_only_the_easy_rows():
+    result = policies(study_of(written("RRR ~", "Raa !")))
+    assert (result.rows, by_label(result)["Plurality of 3"].accuracy) == (2, 0.5)
+    assert result.reason.endswith("no complete row: v.")
+
+
+def test_the_policy_table_says_when_close_rows_are_left_out():
+    assert "v: Left out for want" in policies(study_of(written("RRR ~", "Raa R", "Raa !"))).reason
+
+
+@pytest.mark.parametrize(("close", "has_interval"), [(4, False), (5, True)])
+def test_a_policy_beats_the_panel_with_an_interval_only_from_five_close_tasks(close, has_interval):
+    table = by_label(policies(study_of(written(*["Raa R"] * close, *["RRR R"] * 40))))
+    policy = table["Defer to v if close"]
+    assert policy.versus_panel == near(close / (close + 40))
+    assert (policy.versus_panel_ci is not None, policy.reason is None) == (has_interval, has_interval)
+
+
 @every_scheme
 def test_each_matrix_cell_is_the_gain_of_samples_dealt_to_that_pair(scheme):
     rows = generated(6, k=3, tasks=15, widths={"same-source": 1, "b": 1})
@@ -231,6 +249,12 @@ def test_a_held_out_gain_from_four_changed_tasks_has_no_interval():
     gain = scores(study_of(rows), MAJORITY).held_out_gain
     assert (gain.value, gain.ci_task) == (near(4 / 44), None)
     assert "4 changed tasks" in gain.reason
+
+
+def test_one_task_gives_no_held_out_figure():
+    result = scores(study_of(generated(4, tasks=1, missing=0)), MAJORITY)
+    assert (result.held_out.value, result.held_out_gain.value) == (None, None)
+    assert "No other task" in result.held_out_gain.reason
 
 
 def test_scores_are_refused_where_there_are_none():

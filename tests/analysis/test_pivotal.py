@@ -211,3 +211,24 @@ def test_the_verdict_says_no_more_than_the_interval(lines, finding, phrase):
     verdict = pivotal(study_of(written(*lines))).verifiers[0].verdict
     assert verdict.finding == finding
     assert phrase in verdict.text
+
+
+@every_scheme
+def test_a_gated_verifier_whose_calls_all_failed_has_no_overall_gain(scheme):
+    verifier = pivotal(study_of(written("RRRRRRR ~", "RRRRaaa !", "RRRaaaa !")), scheme).verifiers[0]
+    assert (verifier.overall.gain, verifier.pivotal.gain) == (None, None)
+    assert "No pivotal row has a verdict" in verifier.pivotal.reason
+    assert verifier.decomposition.reason == verifier.pivotal.reason
+    assert "2 pivotal rows" in verifier.overall.reason
+
+
+@pytest.mark.parametrize(("consensus", "leans"), [("RRR R", False), ("RRR ~", True)])
+def test_the_verdict_owns_up_to_pivotal_rows_without_a_verdict(consensus, leans):
+    verifier = pivotal(study_of(written(consensus, *["Raa R"] * 5, *["RRa !"] * 9, "RR! ~"))).verifiers[0]
+    for text in (verifier.verdict.text, verifier.overall.reason):
+        assert "want of a verdict: 9 pivotal rows" in text
+        assert ("lean to the easy ones" in text) == leans
+
+
+def test_a_gate_that_no_panel_passes_leaves_an_exact_overall_zero():
+    assert pivotal(study_of(written("RRR ~", "aaa ~"))).verifiers[0].overall.gain == 0

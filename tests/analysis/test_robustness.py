@@ -124,3 +124,20 @@ def test_a_breakdown_analyses_each_group_of_tasks_alone(scheme):
             len(found),
             near(pivotal_gain(found)),
         )
+
+
+def test_a_group_whose_gated_calls_all_failed_has_no_overall_gain():
+    study = study_of(written("RRR ~", "RRa !", "RRR ~", "Raa R"))
+    groups = breakdown(study, MAJORITY, column="level", values=["1", "1", "2", "2"]).groups
+    assert [group.verifiers[0].overall_gain for group in groups] == [None, near(1 / 3)]
+
+
+@every_scheme
+def test_analyses_that_share_their_bootstraps_give_what_each_does_alone(scheme):
+    def headline(study, scheme):
+        return pivotal(study, scheme, intervals="all")
+
+    shared = study_of(ROWS)
+    headline(shared, MAJORITY)
+    for analysis in (headline, panel_sizes, degradation, sensitivity, missing_verdicts):
+        assert analysis(shared, scheme) == analysis(study_of(ROWS), scheme)
