@@ -4,11 +4,11 @@ from functools import partial
 
 import numpy as np
 
-from app.analysis.bootstrap import Floats
-from app.analysis.estimates import NO_ROWS, evaluate, mean, task_interval
+from app.analysis.bootstrap import Floats, cluster_sums, resample, spread
+from app.analysis.estimates import FEWEST_TASKS, NO_ROWS, evaluate, mean
 from app.analysis.study import Study
 from app.analysis.substitution import Rows
-from app.domain.results.base import MAJORITY, Estimate, Scheme
+from app.domain.results.base import MAJORITY, Estimate, Interval, Scheme
 from app.domain.results.pivotal import PanelResult
 
 NOT_OBSERVED = "The gate skipped this verifier on consensus rows, so this is not observed."
@@ -24,7 +24,9 @@ def panel_result(study: Study, scheme: Scheme, *, intervals: bool) -> PanelResul
 
     columns = [ones, tally, tally * (tally - 1)]
     rho, n_eff = evaluate(partial(_rho, k), columns), evaluate(partial(_n_eff, k), columns)
-    tasks = per_call.tasks if intervals else 0
+    rho_ci = n_eff_ci = None
+    if intervals and per_call.tasks >= FEWEST_TASKS:
+        rho_ci, n_eff_ci = study.once(_panel_intervals, k, cluster_sums(task, columns))
     return PanelResult(
         model=study.ballots.panel.model,
         rows=per_call.rows,
@@ -33,14 +35,14 @@ def panel_result(study: Study, scheme: Scheme, *, intervals: bool) -> PanelResul
         decision=mean(task, panel.decision[complete], ones, scale=panel.unit, interval=False).value,
         rows_passing_gate=int((close & complete).sum()),
         rho=rho,
-        rho_ci=task_interval(task, columns, partial(_rho, k), tasks=tasks),
+        rho_ci=rho_ci,
         n_eff=n_eff,
-        n_eff_ci=task_interval(task, columns, partial(_n_eff, k), tasks=tasks),
+        n_eff_ci=n_eff_ci,
         reason=None if rho is not None and n_eff is not None else _why_undefined(per_call, k),
     )
 
 
-def phi(rows: Rows, *, interval: bool) -> Estimate:
+def phi(study: Study, rows: Rows, *, interval: bool) -> Estimate:
     """Pooled over all (row, position) pairs. Errors correlate exactly as correctness does."""
     columns = [rows.weight * values for values in (1, rows.tally, rows.verdict, rows.tally * rows.verdict)]
     statistic, count, tasks = partial(_phi, rows.k), rows.total(), rows.tasks()
@@ -49,8 +51,19 @@ def phi(rows: Rows, *, interval: bool) -> Estimate:
         constant = "The verifier or the panel is always right or always wrong, so nothing can correlate."
         reason = NO_ROWS if not count else NOT_OBSERVED if rows.skipped.any() else constant
         return Estimate(value=None, rows=count, tasks=tasks, reason=reason)
-    ci_task = task_interval(rows.task, columns, statistic, tasks=tasks) if interval else None
+    ci_task = None
+    if interval and tasks >= FEWEST_TASKS:
+        ci_task = study.once(_phi_interval, rows.k, cluster_sums(rows.task, columns))
     return Estimate(value=value, ci_task=ci_task, rows=count, tasks=tasks)
+
+
+def _panel_intervals(k: int, tasks: Floats) -> tuple[Interval | None, Interval | None]:
+    sums = resample(tasks)
+    return spread(partial(_rho, k), sums).interval, spread(partial(_n_eff, k), sums).interval
+
+
+def _phi_interval(k: int, tasks: Floats) -> Interval | None:
+    return spread(partial(_phi, k), resample(tasks)).interval
 
 
 def _phi(k: int, rows: Floats, ballots: Floats, verdicts: Floats, both: Floats) -> Floats:

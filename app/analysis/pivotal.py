@@ -59,7 +59,7 @@ def _verifier(
         (gain, overall), why_empty = planned_gains(planned) if is_whole else gains(rows), NO_ROWS
     tables = _Tables(study, rows, scheme.voting, why_empty, gain.reason, intervals=intervals == "all")
     decomposition, tallies = tables.decomposition(), tables.tallies()
-    correlation = phi(rows, interval=tables.intervals)
+    correlation = phi(study, rows, interval=tables.intervals)
     return VerifierResult(
         name=arm.name,
         model=arm.model,
