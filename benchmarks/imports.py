@@ -9,21 +9,18 @@ import argparse
 import csv
 import json
 import random
-import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-import httpx
 import openpyxl
 from pyarrow import csv as arrow_csv
 from pyarrow import parquet
 
-from app.store.embedded import embedded_postgres
-from tests.support.processes import BALLOTBANK, free_port, running
+from benchmarks import rig
 
+FORMATS = ["csv", "jsonl", "json", "parquet", "xlsx"]
 COLUMNS = ["task", "arm", "text", "reference"]
 ARMS = ["panel"] * 8 + ["strong", "weak"]
 
@@ -59,53 +56,57 @@ def write(path: Path, rows: Iterator[list[str]]) -> None:
                 file.writelines(f"{line}\n" for line in lines)
 
 
+class Table:
+    """Prints each step's time and peak memory, and then how they grew from its first size to its last."""
+
+    def __init__(self) -> None:
+        self._steps: dict[str, list[tuple[int, float, float]]] = {}
+
+    @contextmanager
+    def measuring(self, step: str, count: int, service: rig.Service) -> Iterator[None]:
+        idle, began = rig.peak_mb(service.process), time.perf_counter()
+        yield
+        seconds, peak = time.perf_counter() - began, rig.peak_mb(service.process)
+        self._steps.setdefault(step, []).append((count, seconds, peak))
+        memory = f"peak {peak:.0f} MB ({idle:.0f} MB before)"
+        print(f"{step:<24}{count:>10,} samples {seconds:7.1f} s, {memory}", flush=True)
+
+    def print_ratios(self) -> None:
+        for step, runs in self._steps.items():
+            count, seconds, peak = (last / first for first, last in zip(runs[0], runs[-1], strict=True))
+            print(f"{step:<24}{count:g} × the samples: {seconds:.1f} × the time, {peak:.2f} × the memory")
+
+
 @contextmanager
-def service() -> Iterator[tuple[httpx.Client, subprocess.Popen[bytes]]]:
-    """`ballotbank serve` on an empty store."""
-    port = free_port()
-    with TemporaryDirectory() as home, embedded_postgres(Path(home)) as url:
-        environ = {"BALLOTBANK_DATABASE_URL": url, "BALLOTBANK_TOKEN": ""}
-        command = (BALLOTBANK, "serve", "--no-worker", "--port", port)
-        with (
-            running(*command, environ=environ, cwd=home, stdout=subprocess.DEVNULL) as process,
-            httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=3600) as api,
-        ):
-            while process.poll() is None:
-                with suppress(httpx.TransportError):
-                    if api.get("/healthz").is_success:
-                        break
-                time.sleep(0.1)
-            yield api, process
-
-
-def peak_mb(process: subprocess.Popen[bytes]) -> float:
-    status = dict(line.split(":", 1) for line in Path(f"/proc/{process.pid}/status").read_text().splitlines())
-    return int(status["VmHWM"].split()[0]) * 1024 / 1e6
-
-
-def measure(path: Path, count: int) -> None:
-    with service() as (api, process), path.open("rb") as body:
-        idle, began = peak_mb(process), time.perf_counter()
-        response = api.post("/experiments/import", params={"filename": path.name}, content=body)
-        seconds = time.perf_counter() - began
+def imported(table: Table, count: int, ending: str, reply_bytes: int) -> Iterator[tuple[rig.Store, int]]:
+    """A new store and the id of the experiment in it, whose import is measured."""
+    with rig.endpoint() as endpoint, rig.store(endpoint) as store, store.serve("--no-worker") as service:
+        write(path := store.folder / f"samples.{ending}", samples(count, reply_bytes))
+        with path.open("rb") as body, table.measuring(f"import {ending}", count, service):
+            response = service.api.post("/experiments/import", params={"filename": path.name}, content=body)
         assert response.is_success and response.json()["samples"]["used"] == count, response.text
-        print(
-            f"{count:>10,} samples, {path.stat().st_size / 1e6:5.0f} MB of {path.suffix:8} {seconds:6.1f} s, "
-            f"peak {peak_mb(process):.0f} MB ({idle:.0f} MB before)",
-            flush=True,
-        )
+        path.unlink()
+        yield store, response.json()["id"]
+
+
+def arguments(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    sizes = [100_000, 1_000_000]
+    parser.add_argument("--samples", type=int, nargs="+", default=sizes, help="multiples of 10")
+    parser.add_argument("--reply-bytes", type=int, default=500)
+    return parser
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--formats", nargs="+", default=["csv"], choices=FORMATS)
+    options, table = parser.parse_args(), Table()
+    for ending in options.formats:
+        for count in options.samples:
+            with imported(table, count, ending, options.reply_bytes):
+                pass
+    table.print_ratios()
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--samples", type=int, nargs="+", default=[100_000, 1_000_000], help="multiples of 10"
-    )
-    parser.add_argument("--formats", nargs="+", default=["csv"])
-    parser.add_argument("--reply-bytes", type=int, default=500)
-    options = parser.parse_args()
-    for ending in options.formats:
-        for size in options.samples:
-            with TemporaryDirectory() as folder:
-                write(file := Path(folder, f"samples.{ending}"), samples(size, options.reply_bytes))
-                measure(file, size)
+    main()

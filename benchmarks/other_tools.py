@@ -1,14 +1,12 @@
 """Do logs that Inspect and lm-evaluation-harness really wrote give the gain of the same answers in a CSV?
 
-python -m benchmarks.other_tools --inspect PATH/bin/python --lm-eval PATH/bin/python [--keep FOLDER]
+python -m benchmarks.other_tools [--keep FOLDER]
 
-Give each tool an environment of its own: `inspect-ai openai`, and `lm-eval[api]`. They call a
-simulated endpoint on loopback. Each CSV is written from the tool's own reading of its log.
+The tools call a simulated endpoint on loopback. Each CSV is written from the tool's own reading of its log.
 """
 
 import argparse
 import json
-import os
 import random
 import subprocess
 import threading
@@ -16,19 +14,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import httpx
 
-from benchmarks.imports import service
+from benchmarks import peers, rig
 
 TASKS, SAMPLES = 40, 16
-OFFLINE = {
-    "HF_HUB_OFFLINE": "1",
-    "HF_DATASETS_OFFLINE": "1",
-    "HF_HUB_DISABLE_TELEMETRY": "1",
-    "DO_NOT_TRACK": "1",
-}
 
 INSPECT = """
 import csv, sys
@@ -107,22 +98,23 @@ class Coin(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def endpoint() -> Iterator[str]:
-    with ThreadingHTTPServer(("127.0.0.1", 0), Coin) as server:
+def coin() -> Iterator[rig.Endpoint]:
+    with (
+        ThreadingHTTPServer(("127.0.0.1", 0), Coin) as server,
+        httpx.Client(base_url=f"http://127.0.0.1:{server.server_port}") as client,
+    ):
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/v1"
+        yield rig.Endpoint(client)
         server.shutdown()
 
 
-def write_logs(folder: Path, inspect: Path, harness: Path) -> None:
+def write_logs(folder: Path, url: str) -> None:
     tasks = ({"question": f"What is {n} + {12 - n}?", "answer": "12"} for n in range(TASKS))
     (folder / "tasks.jsonl").write_text("".join(f"{json.dumps(task)}\n" for task in tasks))
-    with endpoint() as url:
-        settings = {"HOME": str(folder), "PATH": os.defpath, "LOCAL_BASE_URL": url, "LOCAL_API_KEY": "none"}
-        runs = [(inspect, INSPECT, "eval"), (inspect, INSPECT, "json"), (harness, HARNESS, url)]
-        for python, script, argument in runs:
-            command = [python.absolute(), "-c", script, argument, str(SAMPLES)]
-            subprocess.run(command, cwd=folder, env=settings | OFFLINE, check=True)
+    runs = [("inspect", INSPECT, "eval"), ("inspect", INSPECT, "json"), ("lm-eval", HARNESS, url)]
+    for peer, script, argument in runs:
+        command = [peers.programs(peer).absolute() / "python", "-c", script, argument, str(SAMPLES)]
+        subprocess.run(command, cwd=folder, env=peers.confined(folder, url), check=True)
 
 
 def gain(api: httpx.Client, file: Path) -> tuple[int, float]:
@@ -135,25 +127,20 @@ def gain(api: httpx.Client, file: Path) -> tuple[int, float]:
     return control["pivotal"]["rows"], control["pivotal"]["gain"]
 
 
-def compare(folder: Path) -> None:
-    with service() as (api, _):
-        for name, pattern in {
-            "eval": "*.eval",
-            "json": "*_task_*.json",
-            "harness": "*/samples_*.jsonl",
-        }.items():
-            [log] = (folder / name).glob(pattern)
-            of_log, of_table = gain(api, log), gain(api, folder / f"{name}.csv")
-            print(f"{log.name}: (pivotal rows, gain) {of_log} from the log, {of_table} from the CSV")
-            assert of_log == of_table
+def compare(api: httpx.Client, folder: Path) -> None:
+    for name, pattern in {"eval": "*.eval", "json": "*_task_*.json", "harness": "*/samples_*.jsonl"}.items():
+        [log] = (folder / name).glob(pattern)
+        of_log, of_table = gain(api, log), gain(api, folder / f"{name}.csv")
+        print(f"{log.name}: (pivotal rows, gain) {of_log} from the log, {of_table} from the CSV")
+        assert of_log == of_table
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--inspect", type=Path, required=True, help="the Python that has Inspect")
-    parser.add_argument("--lm-eval", type=Path, required=True, help="the Python that has the harness")
     parser.add_argument("--keep", type=Path, help="an empty folder in which to leave the logs")
     options = parser.parse_args()
-    with TemporaryDirectory() as scratch:
-        write_logs(options.keep or Path(scratch), options.inspect, options.lm_eval)
-        compare(options.keep or Path(scratch))
+    with coin() as endpoint, rig.store(endpoint) as store:
+        logs = (options.keep or store.folder).absolute()
+        write_logs(logs, endpoint.url)
+        with store.serve("--no-worker") as service:
+            compare(service.api, logs)
