@@ -35,8 +35,15 @@ class Purse:
                 break
             if self._fits(flight := lane.flight(draw)):
                 return flight
+        if self.saving_for is None:
+            self.save_up([lane])
         self.refused[lane] = self.saving_for or lane.flight(lane.ready[0])
         return None
+
+    def reserve(self, flight: Flight) -> None:
+        self.tokens -= flight.tokens
+        self.usd -= flight.usd
+        self.in_flight += 1
 
     def _fits(self, flight: Flight) -> bool:
         return flight.tokens <= self.tokens and flight.usd <= self.usd
@@ -127,8 +134,7 @@ def _reserve(lanes: Sequence[Lane], flow: Flow, purse: Purse | None) -> Flight |
     if not flow.take(flight.tokens):
         return None
     if purse:
-        purse.tokens -= flight.tokens
-        purse.usd -= flight.usd
+        purse.reserve(flight)
     lane.ready.remove(flight.draw)
     lane.hold(flight)
     return flight

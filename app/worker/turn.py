@@ -195,13 +195,12 @@ class Turn:
         """Calls in flight mostly cost less than they reserved, so more may fit once they are banked."""
         for experiment_id, purse in purses.items():
             own = self._lanes_of(experiment_id)
-            in_flight = purse.in_flight or any(lane.in_flight for lane in own)
             might_fit = purse.waiting_elsewhere or any(
                 lane.backing_off or (lane.ready and lane not in purse.refused)
                 for lane in own
                 if lane in lanes
             )
-            if purse.refused and not in_flight and not might_fit:
+            if purse.refused and not purse.in_flight and not might_fit:
                 reason = purse.explain(terms[experiment_id])
                 await control.set_control(connection, experiment_id, "limited", reason)
                 log.warning("experiment paused", experiment=experiment_id, reason=reason)

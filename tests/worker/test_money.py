@@ -126,5 +126,5 @@ async def test_cheap_arms_do_not_take_all_that_a_limit_leaves_from_a_dear_one(mo
     experiment = await start(api, 60, k=1, budgets=[100], verifiers=[dear], limits={"max_tokens": 6200})
     await paused(api, experiment)
     banked = (await api.get(f"/experiments/{experiment}/completion")).json()["arms"][1]["banked"]
-    # Its call fits until 1,000 tokens are spent, at 30 a call. A fair third of those is 11.
-    assert banked >= 7
+    # Its call fits until 979 tokens are spent, which is 32 calls. A fair third of those is 11.
+    assert banked >= 10
