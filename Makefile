@@ -3,6 +3,8 @@ PYTHON ?= python3
 UV := $(shell command -v uv >/dev/null 2>&1 && echo uv || echo .tools/bin/uv)
 BOOTSTRAP := $(filter .tools/%,$(UV))
 BIN := .venv/bin
+# Where it is set, every process that the tests start compiles all its imports again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help demo test lint install install-dev
 
