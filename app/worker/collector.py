@@ -96,7 +96,7 @@ class Collector:
         await self._feeder.feed()
         for lane in desk.lanes.values():
             lane.wake(monotonic())
-        waiting = any(lane.ready for lane in desk.lanes.values())
+        waiting = any(lane.ready and desk.has_room_on(lane) for lane in desk.lanes.values())
         if not (desk.answers or waiting or monotonic() - desk.checked_in_at >= _HEARTBEAT_SECONDS):
             return POLL_SECONDS
         turn = Turn(desk, self._turn + 1)
@@ -110,7 +110,7 @@ class Collector:
         for flight in turn.admitted:
             self._start(flight)
         self._conclude(turn)
-        return POLL_SECONDS / 5 if turn.left_some else POLL_SECONDS
+        return 0 if turn.has_more else POLL_SECONDS / 5 if turn.found_busy else POLL_SECONDS
 
     async def _resolve_doubt(self) -> None:
         """A commit whose answer was lost may still have happened. Banking it again would count it twice."""

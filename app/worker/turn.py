@@ -26,6 +26,9 @@ log = structlog.get_logger()
 
 # After an outage a worker may hold more than Postgres takes in one statement.
 _BATCH_CHARACTERS = 16 * 2**20
+# Calls that start together end together, and then each waits for all the others to be read and banked.
+# So a turn adds only this many to those in flight.
+_GROWTH = 32
 
 
 @dataclass(slots=True)
@@ -36,7 +39,8 @@ class Turn:
     admitted: list[Flight] = field(default_factory=list)
     moved: Collection[int] = ()
     """The draws that were still this worker's to change."""
-    left_some: bool = False
+    found_busy: bool = False
+    has_more: bool = False
 
     async def play(self, connection: Connection) -> None:
         await self.desk.check_in(connection, self.number)
@@ -46,7 +50,7 @@ class Turn:
         flows = await flow.lock_endpoints(connection, {lane.spec.endpoint for lane in lanes})
         as_found = {name: replace(state) for name, state in flows.items()}
         terms = await flow.lock_free_experiments(connection, {lane.arm.experiment_id for lane in lanes})
-        self.left_some = any(lane.arm.experiment_id not in terms for lane in lanes)
+        self.found_busy = any(lane.arm.experiment_id not in terms for lane in lanes)
         rivals, now = await flow.rivals(connection, self.desk.id)
 
         answers = self._pick_answers(terms)
@@ -77,10 +81,12 @@ class Turn:
         picked: dict[int, Answer] = {}
         characters = 0
         for answer in self.desk.answers:
-            if answer.flight.lane.arm.experiment_id in terms and characters < _BATCH_CHARACTERS:
+            if characters >= _BATCH_CHARACTERS:
+                self.has_more = True
+                break
+            if answer.flight.lane.arm.experiment_id in terms:
                 picked.setdefault(answer.flight.draw.id, answer)
                 characters += len(answer.attempt.text or "") + len(answer.attempt.reasoning or "")
-        self.left_some = self.left_some or characters >= _BATCH_CHARACTERS
         return list(picked.values())
 
     def _hear(
@@ -99,8 +105,8 @@ class Turn:
                 log.error("endpoint paused", endpoint=name, reason=state.paused)
 
     def _load(self, endpoint: str, rivals: Iterable[Rival]) -> int:
-        own = sum(lane.in_flight for lane in self.desk.lanes.values() if lane.spec.endpoint == endpoint)
-        return own + sum(rival.in_flight for rival in rivals if rival.endpoint == endpoint)
+        others = sum(rival.in_flight for rival in rivals if rival.endpoint == endpoint)
+        return self.desk.in_flight_on(endpoint) + others
 
     async def _bank(
         self, connection: Connection, answers: Sequence[Answer], terms: Mapping[int, Terms]
@@ -178,9 +184,12 @@ class Turn:
             name: state.free_slots(endpoints[name], self._load(name, rivals), now)
             for name, state in flows.items()
         }
+        most = len(self.banked) + _GROWTH
+        room = min(self._room(), most)
         self.admitted.extend(
-            admit(lanes, rivals, flows=flows, free_slots=free, purses=purses, room=self._room(), now=now)
+            admit(lanes, rivals, flows=flows, free_slots=free, purses=purses, room=room, now=now)
         )
+        self.has_more |= len(self.admitted) == most
 
     def _room(self) -> int:
         return self.desk.config.worker.max_in_flight - self.desk.in_flight
