@@ -150,10 +150,9 @@ def size(store: Store) -> None:
         print(f"a small experiment behind them, at 1 s a call, starts within {max(waits):.2f} s")
 
 
-def elsewhere(*modules: str) -> Callable[[Store], None]:
+def elsewhere(module: str) -> Callable[[Store], None]:
     def run(_: Store) -> None:
-        for module in modules:
-            subprocess.run([sys.executable, "-m", f"benchmarks.{module}"], cwd=rig.ROOT, check=True)
+        subprocess.run([sys.executable, "-m", f"benchmarks.{module}"], cwd=rig.ROOT, check=True)
 
     return run
 
@@ -165,7 +164,7 @@ MEASUREMENTS = {
     "database": database,
     "size": size,
     "analysis": elsewhere("analysis"),
-    "files": elsewhere("imports", "exports"),
+    "files": elsewhere("exports"),
 }
 
 if __name__ == "__main__":
