@@ -69,10 +69,9 @@ def _state(experiment: Experiment, arms: Sequence[ArmCompletion]) -> tuple[State
     if any((arm.pending and arm.endpoint) or arm.ungraded > arm.grader_faults for arm in arms):
         return "running", None
     if faults := sum(arm.grader_faults for arm in arms):
-        return (
-            "paused",
-            f"The grader failed on {faults:,} of the ballots. Retry to grade them again.",
-        )
+        if experiment.grader == "labels":
+            return "paused", f"The import has no label for {faults:,} of the ballots. Regrade to grade them."
+        return "paused", f"The grader failed on {faults:,} of the ballots. Retry to grade them again."
     return "paused", "It was imported with draws still pending. Import a later export to have them."
 
 

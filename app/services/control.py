@@ -79,7 +79,9 @@ async def retry(context: Context, experiment_id: int) -> Retried:
             await plan.queue_failed(connection, arm, counted[arm.id].failed)
             if arm.gate == "pivotal":
                 await plan.reopen_gates(connection, arm)
-        task_ids = await plan.clear_grader_faults(connection, experiment.arms)
+        # A ballot that an import left without a label would wait for ever, since no grader takes it.
+        gradable = [] if experiment.grader == "labels" else experiment.arms
+        task_ids = await plan.clear_grader_faults(connection, gradable)
         if task_ids:
             await queue_grading(connection, experiment_id, sorted(set(task_ids)))
         await settle_gates(connection, experiment, None)

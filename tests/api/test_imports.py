@@ -146,6 +146,16 @@ async def test_draws_that_the_file_lacks_are_failed_and_stated_states_are_kept(a
     assert completion["usage"]["calls"] == 0
 
 
+async def test_a_banked_line_with_no_label_waits_for_a_regrade_and_a_retry_leaves_it_so(api):
+    lines = row(panel="110", v="1")
+    lines[-1] |= {"state": "banked", "correct": None}
+    experiment = f"/experiments/{(await imported(api, lines, 's.jsonl', k=3))['id']}"
+    assert (await api.post(f"{experiment}/retry")).json() == {"draws": 0, "ballots": 0}
+    completion = (await api.get(f"{experiment}/completion")).json()
+    assert completion["state"] == "paused"
+    assert completion["reason"] == "The import has no label for 1 of the ballots. Regrade to grade them."
+
+
 async def test_replications_and_positions_may_count_from_one(api, database):
     content = "task,replication,position,answer,correct\nt,5,1,b,0\nt,1,1,a,0\n"
     summary = await imported(api, content, k=1)

@@ -113,7 +113,7 @@ def remedies(experiment_id: int, completion: Completion, *, rerun: str | None = 
             text = f"{arm.stopped.rstrip('.')}. An arm never changes, so a corrected one needs a new name."
             yield Paragraph(text, f"The arm {arm.name} was stopped.", "bad")
     collected = [arm for arm in completion.arms if arm.endpoint]
-    if any(arm.failed for arm in collected) or any(arm.grader_faults for arm in completion.arms):
+    if collected and any(arm.grader_faults or (arm.failed and arm.endpoint) for arm in completion.arms):
         yield Paragraph(
             "Rows that lack a draw or a grade are left out, never counted as wrong. To try again:"
         )
