@@ -83,10 +83,10 @@ def pollers(store: Store) -> None:
     """Fifty pollers at 1 Hz on the running experiment, served by the process that collects it."""
     with store.serve() as service:
         dataset, latest = service.load_tasks(PAPER_TASKS), service.create(service.load_tasks(1), 1)
-        for latency, replications in (0, 10), (1, PAPER_REPLICATIONS):
+        for latency, replications, rounds in (0, 10, 9), (1, PAPER_REPLICATIONS, 3):
             store.endpoint.reset(latency)
             rates: dict[int, list[float]] = {0: [], 50: []}
-            for count in (0, 50) * 3:
+            for count in (0, 50) * rounds:
                 began, latest = time.perf_counter(), service.create(dataset, replications)
                 with polled(service, latest, count):
                     rates[count].append(service.finish(latest) / (time.perf_counter() - began))
@@ -133,6 +133,8 @@ def size(store: Store) -> None:
             print(f"creating {draws:,} draws: {time.perf_counter() - began:.2f} s", flush=True)
         times: dict[int, list[float]] = {draws: [] for draws in polls}
         for draws, experiment in list(polls.items()) * 200:
+            # Polls in quick succession would only measure the service's rest between reads.
+            time.sleep(0.02)
             began = time.perf_counter()
             service.completion(experiment)
             times[draws].append(time.perf_counter() - began)

@@ -10,7 +10,7 @@ from app.domain.descriptions import ExperimentView
 from app.domain.errors import NotFound
 from app.domain.results.base import Scheme
 from app.domain.spec import Name, Ties, Voting
-from app.services import experiments
+from app.services import polls
 from app.services.context import Context
 
 
@@ -33,7 +33,7 @@ def verifier_names(experiment: ExperimentView) -> list[str]:
 
 
 async def settled(context: Context, view: View) -> tuple[ExperimentView, View]:
-    experiment = await experiments.show(context, view.experiment_id)
+    experiment = await polls.poll(context, view.experiment_id)
     names = verifier_names(experiment)
     if view.verifier is not None and view.verifier not in names:
         choices = ", ".join(names) or "none yet"

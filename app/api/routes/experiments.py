@@ -9,7 +9,7 @@ from app.domain.descriptions import Created, ExperimentView
 from app.domain.dry_runs import Estimate
 from app.domain.progress import Completion, Missing
 from app.domain.spec import ExperimentSpec, Name
-from app.services import completion, estimate, experiments
+from app.services import completion, estimate, experiments, polls
 
 router = APIRouter(prefix="/experiments", tags=["experiments"])
 
@@ -39,13 +39,13 @@ async def list_experiments(
 @router.get("/{id}")
 async def show_experiment(context: AppContext, experiment_id: ExperimentId) -> ExperimentView:
     """The spec, the frozen arms and the completion counts."""
-    return await experiments.show(context, experiment_id)
+    return await polls.poll(context, experiment_id)
 
 
 @router.get("/{id}/completion")
 async def show_completion(context: AppContext, experiment_id: ExperimentId) -> Completion:
     """Cheap counts for polling."""
-    return await completion.completion(context, experiment_id)
+    return (await polls.poll(context, experiment_id)).completion
 
 
 @router.get("/{id}/missing-draws")
