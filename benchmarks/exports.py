@@ -4,20 +4,21 @@ python -m benchmarks.exports [--samples 100000 1000000] [--all]
 
 `--all` adds the other formats and tables, a bundle, and loading that bundle. Each step gets a new
 `ballotbank serve`, so each peak is its own. Memory is read from /proc, so on Linux.
+The first export is repeated, since it may be the only one that has to read the store from disk.
 """
 
 from benchmarks import rig
 from benchmarks.imports import Table, arguments, imported
 
-USUAL = ["samples?format=jsonl"]
+USUAL = "samples?format=jsonl"
 OTHERS = ["samples?format=csv", "samples?format=parquet", "attempts?format=parquet", "row-results?format=csv"]
 
 
-def export(table: Table, store: rig.Store, experiment: int, count: int, route: str) -> None:
+def export(table: Table, store: rig.Store, experiment: int, count: int, route: str, step: str) -> None:
     with (
         store.serve("--no-worker") as service,
         (store.folder / "export").open("wb") as file,
-        table.measuring(route, count, service),
+        table.measuring(step, count, service),
         service.api.stream("GET", f"/experiments/{experiment}/{route}") as response,
     ):
         file.writelines(response.raise_for_status().iter_bytes())
@@ -38,9 +39,11 @@ def main() -> None:
     options, table = parser.parse_args(), Table()
     for count in options.samples:
         with imported(table, count, "csv", options.reply_bytes) as (store, experiment):
-            for route in [*USUAL, *OTHERS, "bundle"] if options.all else USUAL:
-                export(table, store, experiment, count, route)
+            for step in USUAL, "the same again":
+                export(table, store, experiment, count, USUAL, step)
             if options.all:
+                for route in *OTHERS, "bundle":
+                    export(table, store, experiment, count, route, route)
                 load_bundle(table, store, count)
     table.print_ratios()
 
