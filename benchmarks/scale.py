@@ -2,7 +2,7 @@
 
 python -m benchmarks.scale [in-flight] [workers] [pollers] [database] [size] [analysis] [files]
 
-With no names it runs them all, in about half an hour.
+With no names it runs them all, in about twenty minutes.
 """
 
 import http.client
