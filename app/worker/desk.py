@@ -42,10 +42,14 @@ class Desk:
     def has_room_on(self, lane: Lane) -> bool:
         """False while this worker's own calls fill it up. Only the end of one of them can change that."""
         full = self.in_flight_on(lane.spec.endpoint) >= lane.endpoint.max_concurrency
-        return not full and self.in_flight < self.config.worker.max_in_flight
+        return not full and self.room > 0
 
     def in_flight_on(self, endpoint: str) -> int:
         return sum(lane.in_flight for lane in self.lanes.values() if lane.spec.endpoint == endpoint)
+
+    @property
+    def room(self) -> int:
+        return self.config.worker.max_in_flight - self.in_flight
 
     @property
     def in_flight(self) -> int:

@@ -185,14 +185,11 @@ class Turn:
             for name, state in flows.items()
         }
         most = len(self.banked) + _GROWTH
-        room = min(self._room(), most)
+        room = min(self.desk.room, most)
         self.admitted.extend(
             admit(lanes, rivals, flows=flows, free_slots=free, purses=purses, room=room, now=now)
         )
         self.has_more |= len(self.admitted) == most
-
-    def _room(self) -> int:
-        return self.desk.config.worker.max_in_flight - self.desk.in_flight
 
     async def _pause_the_spent(
         self,
@@ -216,7 +213,7 @@ class Turn:
 
     def _holds(self, callable_lanes: Sequence[Lane], purses: Mapping[int, Purse]) -> list[Hold]:
         refused = {lane for purse in purses.values() for lane in purse.refused}
-        room = max(0, self._room())
+        room = max(0, self.desk.room)
         waiting = {lane: min(room, len(lane.ready)) for lane in callable_lanes if lane not in refused}
         return [
             Hold(lane.arm.id, lane.in_flight, waiting.get(lane, 0), lane.tokens, lane.usd, lane.served_at)
